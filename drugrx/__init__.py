@@ -1,0 +1,1 @@
+"""Experiments in predicting which drugs ICU patients are given."""

@@ -1,0 +1,1 @@
+"""Cohorts and the sources that they are read from."""

@@ -1,0 +1,245 @@
+"""The one data type: a cases × drugs matrix and what is known about its rows."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+from collections.abc import Collection
+from dataclasses import asdict, dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+
+from drugrx.errors import InputError, unknown
+from drugrx.fingerprint import digest
+
+RESERVED = ("case", "patient", "time", "history_only", "held_out")
+TABLES = ("cases", "events", "outcomes", "drugs")
+
+
+@dataclass(frozen=True, kw_only=True)
+class About:
+    """What a cohort's cells mean, and where it came from."""
+
+    target: Literal["administration", "resistance"] = "administration"
+    absent: Literal["no", "unknown"] = "no"
+    """The meaning of a cell that has no row in `outcomes`."""
+    clock: Literal["calendar", "per_patient"] = "calendar"
+    """Whether times compare between patients. MIMIC's are shifted per patient, and do not."""
+    holdout: Literal["pairs", "patients", "time"] = "pairs"
+    """The holdout of a run that names none."""
+    graph_events: list[str] | None = None
+    """The kinds of event that are node types in the paper's graph. None means all."""
+    simulated: bool = False
+    flow: list[tuple[str, int]] = field(default_factory=list)
+    """Rows read and rows dropped, step by step."""
+
+
+@dataclass(frozen=True)
+class Cohort:
+    """Four tables in a canonical order. Make one with `Cohort.build`.
+
+    cases: `case` and `patient` (the source's ids, as text), then optionally `time`,
+        `history_only` (an earlier case that is never trained on or scored) and `held_out` (the
+        source's own test set). Every other column is an attribute, float or category.
+        Sorted by patient and time.
+    events: `case` (a row number of `cases`), `kind` and `code` (categories).
+    outcomes: `case` and `drug` (row numbers), `label` (bool), `count` and `amount` (NaN where
+        unknown), and for resistance optionally `prescribed` (the doctor's choice).
+    drugs: `drug` (the source's id) and `name` (missing where the source has none).
+    """
+
+    cases: pd.DataFrame
+    events: pd.DataFrame
+    outcomes: pd.DataFrame
+    drugs: pd.DataFrame
+    about: About
+
+    @classmethod
+    def build(
+        cls,
+        cases: pd.DataFrame,
+        outcomes: pd.DataFrame,
+        events: pd.DataFrame | None = None,
+        drugs: pd.DataFrame | None = None,
+        about: About | None = None,
+    ) -> Cohort:
+        """Build from tables that hold the source's own ids, in any row order.
+
+        `outcomes` has one row per case and drug. Without `drugs`, drugs are named by their ids.
+        """
+        if drugs is None:
+            names = pd.Series(outcomes["drug"].unique()).astype("str")
+            drugs = pd.DataFrame({"drug": names, "name": names})
+        if events is None:
+            events = pd.DataFrame({"case": [], "kind": [], "code": []}, dtype="str")
+        cases, drugs = _ordered_cases(cases), _ordered_drugs(drugs)
+        return cls(
+            cases,
+            _numbered_events(events, cases),
+            _numbered_outcomes(outcomes, cases, drugs),
+            drugs,
+            about or About(),
+        )
+
+    @property
+    def attributes(self) -> list[str]:
+        return [name for name in self.cases.columns if name not in RESERVED]
+
+    @property
+    def event_kinds(self) -> list[str]:
+        return list(self.events["kind"].cat.categories)
+
+    @cached_property
+    def scored(self) -> np.ndarray:
+        """Row numbers of the cases that are trained on or scored."""
+        if "history_only" in self.cases:
+            return np.flatnonzero(~self.cases["history_only"].to_numpy())
+        return np.arange(len(self.cases))
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """A hash of the content, whatever files it was read from."""
+        content = hashlib.sha256()
+        for name in TABLES:
+            table = getattr(self, name)
+            content.update(repr(list(table.columns)).encode())
+            content.update(pd.util.hash_pandas_object(table, index=False).to_numpy())
+        return digest([content.hexdigest(), asdict(replace(self.about, flow=[]))])
+
+    def without(self, names: Collection[str]) -> Cohort:
+        """Drop attributes and kinds of event."""
+        for name in set(names) - {*self.attributes, *self.event_kinds}:
+            raise unknown("attribute or kind of event", name, self.attributes + self.event_kinds)
+        events = self.events[~self.events["kind"].isin(names)].reset_index(drop=True)
+        return replace(
+            self,
+            cases=self.cases.drop(columns=list(names), errors="ignore"),
+            events=events.assign(kind=events["kind"].cat.remove_unused_categories()),
+        )
+
+    def keep_cases(self, keep: np.ndarray) -> Cohort:
+        """The cohort of the cases where the mask `keep` is true."""
+        return replace(
+            self,
+            cases=self.cases[keep].reset_index(drop=True),
+            events=_renumbered(self.events, "case", keep),
+            outcomes=_renumbered(self.outcomes, "case", keep),
+        )
+
+    def keep_drugs(self, keep: np.ndarray) -> Cohort:
+        """The cohort of the drugs where the mask `keep` is true."""
+        return replace(
+            self,
+            drugs=self.drugs[keep].reset_index(drop=True),
+            outcomes=_renumbered(self.outcomes, "drug", keep),
+        )
+
+    def save(self, folder: Path) -> None:
+        for name in TABLES:
+            getattr(self, name).to_parquet(folder / f"{name}.parquet", index=False)
+        (folder / "about.json").write_text(json.dumps(asdict(self.about)))
+
+    @classmethod
+    def load(cls, folder: Path) -> Cohort:
+        about = json.loads((folder / "about.json").read_text())
+        about["flow"] = [tuple(step) for step in about["flow"]]
+        cases, events, outcomes, drugs = (pd.read_parquet(folder / f"{n}.parquet") for n in TABLES)
+        events = events.astype({"kind": "category", "code": "category"})
+        return cls(cases, events, outcomes, drugs, About(**about))
+
+
+def _as_category(values: pd.Series) -> pd.Categorical:
+    """Text categories in sorted order, converting each distinct value once."""
+    codes, distinct = pd.factorize(values)
+    order, names = pd.factorize(pd.Index(distinct).astype("str"), sort=True)
+    return pd.Categorical.from_codes(np.append(order, -1)[codes], names, validate=False)
+
+
+def _ordered_cases(cases: pd.DataFrame) -> pd.DataFrame:
+    ids = cases["case"].astype("str")
+    _refuse_repeats(ids, "case")
+    patients = cases["patient"].astype("str") if "patient" in cases else ids
+    if patients.isna().any():
+        raise InputError(f"Case '{ids[patients.isna()].iloc[0]}' has no patient.")
+    columns = {"case": ids, "patient": patients}
+    columns |= {name: cases[name] for name in RESERVED[2:] if name in cases}
+    for name in sorted(set(cases.columns) - set(RESERVED)):
+        numeric = pd.api.types.is_numeric_dtype(cases[name])
+        columns[name] = cases[name].astype("float64") if numeric else _as_category(cases[name])
+    order = [name for name in ("patient", "time", "case") if name in columns]
+    return pd.DataFrame(columns).sort_values(order, ignore_index=True)
+
+
+def _ordered_drugs(drugs: pd.DataFrame) -> pd.DataFrame:
+    drugs = drugs.reindex(columns=["drug", "name"]).astype("str")
+    _refuse_repeats(drugs["drug"], "drug")
+    coded = drugs["drug"].str.isdigit().all()
+    return drugs.sort_values(
+        "drug", key=lambda ids: ids.str.zfill(24) if coded else ids, ignore_index=True
+    )
+
+
+def _refuse_repeats(ids: pd.Series, what: str) -> None:
+    if ids.isna().any():
+        raise InputError(f"A {what} has no id.")
+    if not ids.is_unique:
+        raise InputError(f"The {what} '{ids[ids.duplicated()].iloc[0]}' is listed twice.")
+
+
+def _row_numbers(values: pd.Series, ids: pd.Series, table: str) -> np.ndarray:
+    codes, distinct = pd.factorize(values)
+    rows = np.append(pd.Index(ids).get_indexer(pd.Index(distinct).astype("str")), -1)
+    rows = rows.astype(np.int32)[codes]
+    if (rows < 0).any():
+        stray = values.iloc[int(np.argmax(rows < 0))]
+        raise InputError(f"The {table} name the {ids.name} '{stray}', which is not listed.")
+    return rows
+
+
+def _numbered_events(events: pd.DataFrame, cases: pd.DataFrame) -> pd.DataFrame:
+    case = _row_numbers(events["case"], cases["case"], "events")
+    kind, code = _as_category(events["kind"]), _as_category(events["code"])
+    if kind.isna().any() or code.isna().any():
+        raise InputError("An event has no kind or no code.")
+    shape = (len(cases) or 1, len(kind.categories) or 1, len(code.categories) or 1)
+    keys = np.sort(np.ravel_multi_index((case, kind.codes, code.codes), shape))
+    rows, kinds, codes = np.unravel_index(keys[np.diff(keys, prepend=-1) > 0], shape)
+    return pd.DataFrame(
+        {
+            "case": rows.astype(np.int32),
+            "kind": pd.Categorical.from_codes(kinds, dtype=kind.dtype),
+            "code": pd.Categorical.from_codes(codes, dtype=code.dtype),
+        }
+    )
+
+
+def _numbered_outcomes(
+    outcomes: pd.DataFrame, cases: pd.DataFrame, drugs: pd.DataFrame
+) -> pd.DataFrame:
+    case = _row_numbers(outcomes["case"], cases["case"], "outcomes")
+    drug = _row_numbers(outcomes["drug"], drugs["drug"], "outcomes")
+    keys = case.astype(np.int64) * len(drugs) + drug
+    order = np.argsort(keys, kind="stable")
+    if (repeats := order[1:][np.diff(keys[order]) == 0]).size:
+        row = outcomes.iloc[repeats[0]]
+        raise InputError(f"Case '{row['case']}' has two outcomes for the drug '{row['drug']}'.")
+    defaults = {"label": np.True_, "count": np.float32("nan"), "amount": np.float32("nan")}
+    if "prescribed" in outcomes:
+        defaults["prescribed"] = np.False_
+    values = {
+        name: outcomes[name].to_numpy(default.dtype)[order]
+        if name in outcomes
+        else np.full(len(order), default)
+        for name, default in defaults.items()
+    }
+    return pd.DataFrame({"case": case[order], "drug": drug[order], **values}, copy=False)
+
+
+def _renumbered(table: pd.DataFrame, column: str, keep: np.ndarray) -> pd.DataFrame:
+    table = table[keep[table[column].to_numpy()]].reset_index(drop=True)
+    numbers = (np.cumsum(keep) - 1).astype(np.int32)
+    return table.assign(**{column: numbers[table[column].to_numpy()]})

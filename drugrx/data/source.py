@@ -1,0 +1,19 @@
+"""What every data set implements."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from pathlib import Path
+
+from drugrx.data.cohort import Cohort
+
+
+@dataclass(frozen=True, kw_only=True)
+class Source(ABC):
+    """A data set. Its fields are the keys of its YAML in `conf/dataset`."""
+
+    @abstractmethod
+    def files(self) -> list[Path]:
+        """The files that `read` depends on, downloaded first where they are open and absent."""
+
+    @abstractmethod
+    def read(self) -> Cohort: ...

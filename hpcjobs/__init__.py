@@ -1,0 +1,1 @@
+"""Packing, submitting, resuming and watching jobs."""
