@@ -1,5 +1,6 @@
 """Files and folders that appear whole or not at all."""
 
+import glob
 import os
 import shutil
 import uuid
@@ -42,6 +43,12 @@ def atomic_file(target: Path) -> Iterator[Path]:
 def write_atomically(target: Path, text: str) -> None:
     with atomic_file(target) as draft:
         draft.write_text(text, encoding="utf-8")
+
+
+def remove_drafts(target: Path) -> None:
+    """Remove what killed writers of the folder `target` left. Nobody may be writing it now."""
+    for draft in target.parent.glob(f".{glob.escape(target.name)}.*.partial"):
+        shutil.rmtree(draft, ignore_errors=True)
 
 
 def _draft(target: Path) -> Path:

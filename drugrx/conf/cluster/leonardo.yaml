@@ -1,0 +1,7 @@
+# CINECA Leonardo's Booster nodes: 4 A100 GPUs and 32 cores each. Give cluster.account=YOUR_GRANT.
+defaults:
+  - slurm
+
+partition: boost_usr_prod
+needs_account: true
+gres: gpu:1

@@ -1,0 +1,103 @@
+"""A forked process that takes jobs one after another."""
+
+import faulthandler
+import multiprocessing
+import os
+import signal
+import sys
+import threading
+import traceback
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from multiprocessing.connection import Connection
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from hpcjobs.atomic import remove_drafts
+from hpcjobs.job import Job
+from hpcjobs.ledger import Attempt, Sweep
+
+Work = Callable[[dict[str, Any]], object]
+
+# Ctrl-C and Slurm signal every process at once. Only the parent acts on that, so that
+# a worker's death is never mistaken for the fault of its job.
+PARENTS_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGUSR2)
+STOP = signal.SIGUSR1
+
+
+class _Stopped(BaseException):
+    """Unwinds a job, so that it removes what it had half written."""
+
+
+@dataclass(frozen=True)
+class Reply:
+    busy: bool = False  # another launch is computing this job
+    cause: str = ""  # why it failed
+    output: str = ""  # what a job that succeeded printed
+
+
+def serve(pipe: Connection, sweep: Sweep, task: str, work: Work) -> None:
+    for number in PARENTS_SIGNALS:
+        signal.signal(number, lambda *_: None)
+    signal.signal(STOP, _stop)
+    threading.Thread(target=_die_with_parent, daemon=True).start()
+    # The parent's streams may belong to its progress bar.
+    sys.stdout = sys.stderr = os.fdopen(
+        2, "w", buffering=1, encoding="utf-8", errors="backslashreplace", closefd=False
+    )
+    faulthandler.enable()
+    with suppress(_Stopped):
+        while True:
+            job, patient = pipe.recv()
+            pipe.send(_try(job, sweep, task, work, patient=patient))
+
+
+def _try(job: Job, sweep: Sweep, task: str, work: Work, *, patient: bool) -> Reply:
+    attempt = Attempt(sweep.state_dir, job.id)
+    result = sweep.done_dir / job.id
+    lock = FileLock(attempt.lock)
+    try:
+        try:
+            lock.acquire(blocking=patient)
+        except Timeout:
+            return Reply(busy=True)
+        output = ""
+        if not result.exists():
+            if attempt.log.exists():
+                remove_drafts(result)
+            _print_to(attempt.log)
+            attempt.write(task)
+            work(job.payload)
+            if not result.exists():
+                return Reply(cause=f"The job returned without creating {result}.")
+            output = attempt.log.read_text(encoding="utf-8", errors="replace")
+        attempt.clear()
+        return Reply(output=output)
+    except (Exception, SystemExit) as error:
+        with suppress(OSError):
+            traceback.print_exc()
+        return Reply(cause=f"{type(error).__name__}: {error}")
+    finally:
+        lock.release()
+
+
+def _print_to(log: Path) -> None:
+    with suppress(OSError):
+        sys.stderr.flush()
+    with log.open("wb") as file:
+        os.dup2(file.fileno(), 1)
+        os.dup2(file.fileno(), 2)
+
+
+def _stop(*_: object) -> None:
+    raise _Stopped
+
+
+def _die_with_parent() -> None:
+    parent = multiprocessing.parent_process()
+    assert parent is not None
+    parent.join()
+    os._exit(1)

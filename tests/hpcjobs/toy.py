@@ -1,0 +1,33 @@
+"""A cheap worker whose payload says how to behave, and helpers that launch it."""
+
+import json
+import os
+import signal
+import time
+from pathlib import Path
+
+from hpcjobs.atomic import atomic_folder
+from hpcjobs.task import given_gpu
+
+FACTOR = 2
+
+
+def work(payload):
+    root, name = Path(payload["root"]), payload["id"]
+    with (root / "starts").open("a") as starts:
+        starts.write(f"{name} {os.getpid()}\n")
+    print(payload.get("say", ""), end="")
+    if payload.get("act") == "raise":
+        raise ValueError(f"bad input in {name}")
+    if payload.get("act") == "return":
+        return
+    if payload.get("act", "").startswith("SIG"):
+        os.kill(os.getpid(), getattr(signal, payload["act"]))
+    with atomic_folder(root / "done" / name) as folder:
+        (folder / "first").write_text("x" * payload.get("size", 1))
+        while payload.get("act") == "hold" and not (root / "release").exists():
+            time.sleep(0.02)
+        time.sleep(payload.get("seconds", 0))
+        result = {"value": FACTOR * int(name), "gpu": given_gpu(), "pid": os.getpid()}
+        slurm = {key: value for key, value in os.environ.items() if key.startswith("SLURM_")}
+        (folder / "result.json").write_text(json.dumps(result | slurm))
