@@ -1,0 +1,4 @@
+# AMR-UTI (PhysioNet, credentialed): urine specimens with their resistance to four antibiotics.
+_target_: drugrx.data.amr_uti.AmrUti
+path: null  # default: DRUGRX_DATA/amr-uti
+uncomplicated_only: false  # the doctors' prescriptions are known for the uncomplicated alone
