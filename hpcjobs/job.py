@@ -1,8 +1,11 @@
 """A unit of work, and what became of it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
+
+Progress = Callable[[int, int], None]  # jobs ended, and jobs in all
 
 
 @dataclass(frozen=True)

@@ -18,6 +18,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from hpcjobs.atomic import write_atomically
+from hpcjobs.cluster import ClusterError
 from hpcjobs.job import Job
 
 
@@ -28,7 +29,6 @@ class Array:
     name: str
     tasks: list[list[Job]]
     gpu: bool = False
-    slurm_id: str | None = None
 
     def task_name(self, index: int) -> str:
         return f"{self.name}_{index}"
@@ -63,10 +63,10 @@ class Sweep:
     def task_log(self, task: str) -> Path:
         return self.folder / f"{task}.log"
 
-    def tasks(self) -> Iterator[tuple[Array, str, list[Job]]]:
+    def tasks(self) -> Iterator[tuple[str, list[Job]]]:
         for array in self.arrays:
             for index, jobs in enumerate(array.tasks):
-                yield array, array.task_name(index), jobs
+                yield array.task_name(index), jobs
 
     def presence(self) -> FileLock:
         """Held by the launcher of a local sweep for as long as it lives."""
@@ -114,8 +114,20 @@ class Sweep:
 
 def new_sweep_id(name: str) -> str:
     """Safe as a folder name and as a Slurm job name."""
-    words = re.findall(r"[A-Za-z0-9]+", name)
-    return f"{'-'.join(words)[:40] or 'sweep'}-{secrets.token_hex(3)}"
+    return f"{_plain(name)}-{secrets.token_hex(3)}"
+
+
+def _plain(name: str) -> str:
+    return "-".join(re.findall(r"[A-Za-z0-9_]+", name))[:40] or "sweep"
+
+
+def named(sweeps: list[Sweep], name: str) -> list[Sweep]:
+    """The sweep with this id, or all that were launched under this name."""
+    found = [one for one in sweeps if name == one.id or _plain(name) == one.id.rpartition("-")[0]]
+    if not found:
+        recent = ", ".join(one.id for one in sweeps[-5:]) or "none"
+        raise ClusterError(f"No sweep is called '{name}'. The latest are: {recent}.")
+    return found
 
 
 def stored_sweeps(state_dir: Path) -> list[Sweep]:

@@ -3,16 +3,14 @@
 import shlex
 import subprocess
 import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import closing
 from pathlib import Path
 
 from hpcjobs.cluster import Cluster, ClusterError, SlurmCluster
-from hpcjobs.job import Failure, Job, Outcome
+from hpcjobs.job import Failure, Job, Outcome, Progress
 from hpcjobs.ledger import Array, Sweep, names_in, new_sweep_id
 from hpcjobs.pool import Pool
-
-Progress = Callable[[int, int], None]
 
 
 def run_sweep(
@@ -49,13 +47,20 @@ def run_sweep(
     progress = progress or (lambda ended, total: None)
     done = names_in(sweep.done_dir)
     todo = [job for job in jobs if job.id not in done]
-    message = f"{len(jobs)} runs: {len(jobs) - len(todo)} already finished, {len(todo)} "
+    if todo and isinstance(cluster, SlurmCluster):
+        from hpcjobs.submit import follow, submit  # local runs need not wait for submitit
+
+        message = submit(sweep, jobs, cluster, code=code, env=env or {}, then=then)
+        if cluster.wait and not cluster.dry_run:
+            return follow(sweep, jobs, message, progress)
+        return Outcome(finished=False, message=message)
+    counts = f"{len(jobs)} runs: {len(jobs) - len(todo)} already finished, {len(todo)}"
     if cluster.dry_run:
         plan = "".join(f"\n  {job.label}" for job in todo)
-        return Outcome(finished=False, message=f"Dry run. {message}would run here.{plan}")
+        return Outcome(finished=False, message=f"Dry run. {counts} would run here.{plan}")
     failures = _run_here(sweep, todo, progress) if todo else []
     _run_last_step(then)
-    return Outcome(finished=True, message=f"{message}run here.", failures=failures)
+    return Outcome(finished=True, message=f"{counts} run now.", failures=failures)
 
 
 def _run_here(sweep: Sweep, jobs: list[Job], progress: Progress) -> list[Failure]:

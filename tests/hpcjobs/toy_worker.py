@@ -1,4 +1,4 @@
-"""A cheap worker whose payload says how to behave, and helpers that launch it."""
+"""A cheap worker whose payload says how to behave."""
 
 import json
 import os
@@ -23,6 +23,10 @@ def work(payload):
         return
     if payload.get("act", "").startswith("SIG"):
         os.kill(os.getpid(), getattr(signal, payload["act"]))
+    if payload.get("act") == "kill task" and not (root / "release").exists():
+        with atomic_folder(root / "done" / name) as folder:
+            (folder / "first").write_text("x")
+            os.killpg(0, signal.SIGKILL)
     with atomic_folder(root / "done" / name) as folder:
         (folder / "first").write_text("x" * payload.get("size", 1))
         while payload.get("act") == "hold" and not (root / "release").exists():

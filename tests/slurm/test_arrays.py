@@ -1,0 +1,126 @@
+"""Submitting to a real Slurm."""
+
+import sys
+from dataclasses import replace
+
+import pytest
+
+from drugrx.commands.status import status
+from hpcjobs.cluster import ClusterError, SlurmCluster
+from hpcjobs.slurm import call
+from tests.hpcjobs.launching import Toy, until
+
+pytestmark = pytest.mark.slurm
+
+
+def test_only_jobs_that_can_use_a_gpu_get_one(toy):
+    jobs = [replace(job, gpu=int(job.id) < 4, threads=2) for job in toy.jobs(6)]
+    cluster = SlurmCluster(wait=True, runs_per_task=2, cpu_partition="urgent", account="grant")
+    outcome = toy.run(jobs, cluster)
+
+    assert outcome.finished and not outcome.failures
+    toy.assert_complete(6)
+    results = [toy.result(n) for n in range(6)]
+    assert [result["gpu"] for result in results] == [True] * 4 + [False] * 2
+    assert [result["SLURM_ARRAY_TASK_ID"] for result in results] == list("001100")
+    assert results[0]["pid"] == results[1]["pid"] != results[2]["pid"]
+    assert (results[0]["SLURM_JOB_ACCOUNT"], results[0]["SLURM_CPUS_PER_TASK"]) == ("grant", "2")
+    gpu, cpu = (call("scontrol", "show", "job", results[n]["SLURM_JOB_ID"]) for n in (0, 5))
+    assert "gpu:a100:1" in gpu and "Partition=main" in gpu
+    assert "gres" not in cpu and "Partition=urgent" in cpu
+
+
+def test_a_raising_run_fails_its_task_and_no_other_run(toy, capsys):
+    jobs = toy.jobs(4, {0: "raise"})
+    (failure,) = toy.run(jobs, SlurmCluster(wait=True, runs_per_task=2)).failures
+
+    assert (failure.label, failure.cause) == ("toy 0", "ValueError: bad input in 0")
+    assert "Traceback" in failure.log.read_text()
+    assert toy.stored() == {"1", "2", "3"}
+    standings = toy.survey().jobs
+    assert [standings[n].entry.state for n in "02"] == ["FAILED", "COMPLETED"]
+    status()
+    assert f"{failure.cause}\n  Log: {failure.log}" in capsys.readouterr().out
+
+    again = toy.run(toy.jobs(4), SlurmCluster(wait=True))
+    assert "3 already finished, 0 already queued, 1 submitted" in again.message
+    assert toy.states() == ["done"] * 4
+
+
+def test_a_sweep_over_the_array_limit_is_split_and_throttled_as_a_whole(toy):
+    jobs = toy.jobs(7, dict.fromkeys(range(7), "hold"))
+    outcome = toy.run(jobs, SlurmCluster(runs_per_task=1, throttle=3))
+    assert not outcome.finished
+    until(lambda: toy.states() == ["running"] * 3 + ["queued"] * 4)
+    assert toy.survey().waits_for(toy.sweeps()[0]) == ["Dependency", "JobArrayTaskLimit"]
+
+    toy.release()
+    followed = toy.run(jobs, SlurmCluster(wait=True))
+    assert followed.finished and len(toy.sweeps()) == 1
+    toy.assert_complete(7)
+    assert len({toy.result(n)["SLURM_ARRAY_JOB_ID"] for n in range(7)}) == 2
+
+
+def test_two_launches_at_once_submit_each_run_once(toy):
+    jobs = toy.jobs(4, dict.fromkeys(range(4), "hold"))
+    launchers = [toy.start(jobs, SlurmCluster(runs_per_task=2)) for _ in range(2)]
+    first, second = sorted(launcher.communicate()[0] for launcher in launchers)
+    assert "0 already queued, 4 submitted" in first
+    assert "4 already queued, 0 submitted" in second
+
+    toy.release()
+    until(lambda: toy.states() == ["done"] * 4)
+    toy.assert_complete(4)
+    assert set(toy.starts().values()) == {1}
+
+
+def test_code_edited_while_a_job_waits_does_not_reach_it(toy, monkeypatch):
+    monkeypatch.chdir(toy.module.parent)
+    monkeypatch.setenv("PYTHONPATH", str(toy.module.parent))
+    toy.run(toy.jobs(2), SlurmCluster(sbatch={"hold": True}))
+    toy.module.write_text(toy.module.read_text().replace("FACTOR = 2", "FACTOR = 3"))
+    assert toy.states() == ["queued"] * 2
+
+    call("scontrol", "release", toy.survey().jobs["0"].entry.slurm_id)
+    until(lambda: toy.states() == ["done"] * 2)
+    toy.assert_complete(2)
+
+
+def test_odd_paths_and_the_callers_slurm_variables_do_no_harm(tmp_path, monkeypatch):
+    toy = Toy(tmp_path / 'Zoë\'s "runs" #1 $(touch oops)')
+    monkeypatch.syspath_prepend(toy.module.parent)
+    monkeypatch.delitem(sys.modules, "toy_worker", raising=False)
+    monkeypatch.setenv("SBATCH_PARTITION", "closed")
+    monkeypatch.setenv("SQUEUE_PARTITION", "closed")
+    cluster = SlurmCluster(wait=True, setup=["export SLURM_SITE=$((40 + 2))"])
+    toy.run(toy.jobs(1), cluster, name="a|b; rm", env={"SLURM_KEPT": "$HOME 'x'"})
+    assert (toy.result(0)["SLURM_SITE"], toy.result(0)["SLURM_KEPT"]) == ("42", "$HOME 'x'")
+
+
+def test_a_failing_setup_line_is_given_as_the_cause(toy):
+    (failure,) = toy.run(toy.jobs(1), SlurmCluster(wait=True, setup=["modul load x"])).failures
+    assert "FAILED" in failure.cause and "modul: command not found" in failure.cause
+    assert not toy.stored()
+
+
+def test_a_refusal_names_its_cause_and_keeps_what_was_accepted(toy):
+    jobs = [replace(job, gpu=job.id == "1") for job in toy.jobs(2)]
+    with pytest.raises(ClusterError, match=r"(?s)nowhere.*These were accepted.*1 runs in 1 tasks"):
+        toy.run(jobs, SlurmCluster(partition="nowhere", cpu_partition="main"))
+    assert "1 submitted" in toy.run(jobs, SlurmCluster(wait=True)).message
+    toy.assert_complete(2)
+
+
+def test_the_last_step_waits_for_an_earlier_launch_and_reports_its_failure(toy):
+    jobs = toy.jobs(2, {1: "hold"})
+    toy.run(jobs, SlurmCluster())
+    toy.await_hold(1)
+    script = f"import os, sys; sys.exit(str(sorted(os.listdir({str(toy.root / 'done')!r}))))"
+
+    def release_when_followed(ended, total):
+        toy.release()
+
+    cluster = SlurmCluster(wait=True)
+    outcome = toy.run(jobs, cluster, then=["-c", script], progress=release_when_followed)
+    assert "0 submitted" in outcome.message
+    assert outcome.failures[0].cause.endswith("['0', '1']")
