@@ -130,6 +130,11 @@ class Cohort:
             outcomes=_renumbered(self.outcomes, "case", keep),
         )
 
+    def scoring_only(self, rows: np.ndarray) -> Cohort:
+        """The cohort in which every case but these serves as history alone."""
+        others = ~np.isin(np.arange(len(self.cases)), rows)
+        return replace(self, cases=self.cases.assign(history_only=others))
+
     def keep_drugs(self, keep: np.ndarray) -> Cohort:
         """The cohort of the drugs where the mask `keep` is true."""
         return replace(

@@ -1,0 +1,2 @@
+_target_: drugrx.models.popularity.Popularity
+weighted: false  # true scales by the number of drugs on the case's record

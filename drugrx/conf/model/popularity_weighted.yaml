@@ -1,0 +1,2 @@
+defaults: [popularity, _self_]
+weighted: true

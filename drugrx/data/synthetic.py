@@ -1,0 +1,134 @@
+"""A seeded simulator of ICU admissions. Its drug names are real; all else is invented."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from drugrx.data.cohort import About, Cohort
+from drugrx.data.source import Source
+from drugrx.errors import InputError
+from drugrx.settings import at_least, positive
+
+NAMES = """heparin, potassium chloride, insulin, furosemide, acetaminophen, metoprolol, vancomycin,
+aspirin, fentanyl, propofol, pantoprazole, norepinephrine, midazolam, morphine, lorazepam,
+atorvastatin, ceftriaxone, warfarin, amiodarone, lisinopril, ondansetron, levofloxacin, cefepime,
+nitroglycerin, phenylephrine, hydralazine, clopidogrel, metronidazole, azithromycin, meropenem,
+haloperidol, diltiazem, famotidine, prednisone, dopamine, dobutamine, digoxin, labetalol,
+spironolactone, milrinone"""
+CATEGORIES = {
+    "diagnosis": {"pneumonia": 33, "sepsis": 24, "heart failure": 22, "coronary disease": 21},
+    "gender": {"F": 45, "M": 55},
+    "ethnicity": {"white": 65, "black": 15, "hispanic": 8, "asian": 6, "other": 6},
+    "insurance": {"Medicare": 50, "Private": 32, "Medicaid": 12, "Government": 4, "Self Pay": 2},
+    "marital": {"married": 48, "single": 26, "widowed": 16, "divorced": 10},
+    "religion": {"catholic": 38, "protestant": 22, "jewish": 12, "none": 28},
+}
+SYNDROMES, CODES_EACH, READMISSION = 12, 5, 0.35
+MAX_CASES, MAX_DRUGS = 5_000_000, 20_000
+
+
+@dataclass(frozen=True, kw_only=True)
+class Synthetic(Source):
+    """Each admission has a diagnosis and a few hidden syndromes, which set its codes and drugs.
+
+    Each patient also has a hidden regimen that recurs, so earlier admissions tell something that
+    nothing else does. Age moves some drugs. The other demographics move none.
+    """
+
+    cases: int = positive(2000)
+    drugs: int = positive(40)
+    drugs_per_case: float = positive(6.0)
+    seed: int = at_least(0, 0)
+
+    def __post_init__(self) -> None:
+        if self.cases > MAX_CASES or self.drugs > MAX_DRUGS:
+            raise InputError(f"The simulator's limit is {MAX_CASES:,} cases, {MAX_DRUGS:,} drugs.")
+        if self.drugs_per_case >= self.drugs:
+            raise InputError("dataset.drugs_per_case must be less than dataset.drugs.")
+
+    def files(self) -> list[Path]:
+        return []
+
+    def read(self) -> Cohort:
+        rng = np.random.default_rng(self.seed)
+        patient = np.cumsum(rng.random(self.cases) > READMISSION)
+        cases = self._admissions(patient, rng)
+        syndromes = rng.random((self.cases, SYNDROMES)) < 0.15
+        case, drug = self._administrations(cases, patient, syndromes, rng)
+        # The dose tells which syndromes there are, as it does in real records.
+        dose = 1 + syndromes[case, drug % SYNDROMES]
+        count = 1 + rng.poisson(3 * dose)
+        amount = np.round(count * rng.lognormal(drug % 5, 0.3), 1)
+        names = [name.strip() for name in NAMES.split(",")][: self.drugs]
+        names += [f"drug {number + 1}" for number in range(len(names), self.drugs)]
+        outcomes = {
+            "case": pd.Categorical.from_codes(case, cases["case"]),
+            "drug": pd.Categorical.from_codes(drug, names),
+        }
+        return Cohort.build(
+            cases,
+            pd.DataFrame({**outcomes, "count": count, "amount": amount}),
+            _events(cases["case"], syndromes, rng),
+            pd.DataFrame({"drug": names, "name": names}),
+            About(simulated=True, flow=[("simulated admissions", self.cases)]),
+        )
+
+    def _admissions(self, patient: np.ndarray, rng: np.random.Generator) -> pd.DataFrame:
+        patients = patient[-1] + 1
+        gaps = pd.Series(rng.integers(20, 400, self.cases)).groupby(patient).cumsum().to_numpy()
+        days = rng.integers(0, 3650, patients)[patient] + gaps
+        cases = {
+            "case": 100_000 + rng.permutation(self.cases),  # ids say nothing of the order in time
+            "patient": 10_000 + patient,
+            "time": np.datetime64("2010-01-01", "s") + days * np.timedelta64(1, "D"),
+            "age": (rng.normal(64, 15, patients)[patient] + gaps / 365).clip(18, 90).round(),
+        }
+        for name, weights in CATEGORIES.items():
+            shares = np.array(list(weights.values())) / 100
+            codes = rng.choice(len(shares), max(patients, self.cases), p=shares)
+            codes = codes[: self.cases] if name == "diagnosis" else codes[patient]
+            cases[name] = pd.Categorical.from_codes(codes, list(weights))
+        return pd.DataFrame(cases)
+
+    def _administrations(
+        self,
+        cases: pd.DataFrame,
+        patient: np.ndarray,
+        syndromes: np.ndarray,
+        rng: np.random.Generator,
+    ) -> tuple[np.ndarray, np.ndarray]:
+        regimens = rng.random((patient[-1] + 1, SYNDROMES)) < 0.15
+        diagnoses = pd.get_dummies(cases["diagnosis"]).to_numpy()
+        age = (cases[["age"]].to_numpy() - 64) / 50
+        causes = np.hstack([diagnoses, syndromes, regimens[patient], age]).astype(np.float32)
+        effects = np.float32(3.5) * (rng.random((causes.shape[1], self.drugs)) < 0.1)
+        popularity = -np.log(np.arange(self.drugs, dtype=np.float32) + 2)
+        severity = rng.normal(0, 0.5, (self.cases, 1)).astype(np.float32)
+
+        def chances(rows: slice, offset: float) -> np.ndarray:
+            return 1 / (1 + np.exp(-(causes[rows] @ effects + popularity + severity[rows] + offset)))
+
+        step, low, high = max(1, 2_000_000 // self.drugs), -20.0, 20.0
+        for _ in range(20):
+            middle = (low + high) / 2
+            too_many = chances(slice(500), middle).sum(axis=1).mean() > self.drugs_per_case
+            low, high = (low, middle) if too_many else (middle, high)
+        cells = []
+        for start in range(0, self.cases, step):
+            chance = chances(slice(start, start + step), low)
+            given = rng.random(chance.shape, np.float32) < chance
+            cells.append(start * self.drugs + np.flatnonzero(given))
+        return np.divmod(np.concatenate(cells), self.drugs)
+
+
+def _events(ids: pd.Series, syndromes: np.ndarray, rng: np.random.Generator) -> pd.DataFrame:
+    tables = []
+    for kind, first_code, each, chance in (("icd", 7800, CODES_EACH, 0.4), ("procedure", 8800, 2, 0.3)):
+        caused = np.repeat(syndromes, each, axis=1)
+        case, code = np.nonzero(rng.random(caused.shape, np.float32) < 0.01 + chance * caused)
+        tables.append(
+            pd.DataFrame({"case": ids.to_numpy()[case], "kind": kind, "code": first_code + code})
+        )
+    return pd.concat(tables)

@@ -1,0 +1,138 @@
+"""Measures of scored cells. Matrices are [cases, drugs]."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from drugrx.evaluation.ranking import Ranking
+
+CELLS_PER_BLOCK = 16_000_000
+CALIBRATION_BINS = 10
+
+
+@dataclass(frozen=True)
+class Scored:
+    """Scores with bool masks of the positive and negative cells. Other cells do not count."""
+
+    scores: np.ndarray
+    positive: np.ndarray
+    negative: np.ndarray
+
+    def __getitem__(self, rows: slice | np.ndarray) -> "Scored":
+        return Scored(self.scores[rows], self.positive[rows], self.negative[rows])
+
+    def blocks(self) -> Iterator["Scored"]:
+        """A few cases at a time, which bounds the memory of a measure."""
+        step = max(1, CELLS_PER_BLOCK // self.scores.shape[1])
+        return (self[start : start + step] for start in range(0, len(self.scores), step))
+
+    def ranking(self) -> Ranking:
+        ranking = Ranking(self.scores[self.positive])
+        for block in self.blocks():
+            ranking.add(block.scores[block.negative])
+        return ranking
+
+    def drug_rankings(self, cases: np.ndarray | slice = slice(None)) -> Iterator[Ranking]:
+        for start in range(0, self.scores.shape[1], 32):  # a cache line or two of each row
+            columns = (
+                np.ascontiguousarray(matrix[cases, start : start + 32].T)
+                for matrix in (self.scores, self.positive, self.negative)
+            )
+            for scores, positive, negative in zip(*columns, strict=True):
+                yield Ranking(scores[positive], scores[negative])
+
+
+def confusion(scored: Scored, threshold: np.ndarray) -> dict[str, np.ndarray]:
+    """`tp`, `fp`, `tn` and `fn` per drug. A score at the threshold is a yes."""
+    counts = np.zeros((4, scored.scores.shape[1]), np.int64)
+    for block in scored.blocks():
+        yes = block.scores >= threshold
+        cells = (yes & block.positive, yes & block.negative, block.negative, block.positive)
+        counts += [mask.sum(axis=0) for mask in cells]
+    tp, fp, negatives, positives = counts
+    return {"tp": tp, "fp": fp, "tn": negatives - fp, "fn": positives - tp}
+
+
+def decision_measures(tp: int, fp: int, tn: int, fn: int) -> dict[str, float]:
+    f1_yes, f1_no = _ratio(2 * tp, 2 * tp + fp + fn), _ratio(2 * tn, 2 * tn + fp + fn)
+    total = tp + fp + tn + fn
+    return {
+        "f1_macro": (f1_yes + f1_no) / 2,
+        "f1_weighted": _ratio(f1_yes * (tp + fn) + f1_no * (tn + fp), total),
+        "accuracy": _ratio(tp + tn, total),
+        "precision": _ratio(tp, tp + fp),
+        "recall": _ratio(tp, tp + fn),
+        "f1": f1_yes,
+    }
+
+
+def recall_at(scored: Scored, k: int) -> float:
+    """The mean over cases with a positive. A tie at the cut counts by its chance of getting in."""
+    recalls = []
+    for block in scored.blocks():
+        block = block[block.positive.any(axis=1)]
+        scores = np.where(block.positive | block.negative, block.scores, -1)
+        last = min(k, scores.shape[1])
+        cut = np.partition(scores, -last, axis=1)[:, -last, None]
+        above, tied = scores > cut, scores == cut
+        chance = (last - above.sum(axis=1)) / tied.sum(axis=1)
+        found = (above & block.positive).sum(axis=1) + chance * (tied & block.positive).sum(axis=1)
+        recalls.append(found / block.positive.sum(axis=1))
+    return float(np.concatenate(recalls).mean())
+
+
+def set_measures(scored: Scored, threshold: np.ndarray) -> dict[str, float]:
+    """Means over cases of how the predicted set matches the true one. Two empty sets match."""
+    rows = []
+    for block in scored.blocks():
+        labelled = block.positive | block.negative
+        yes = (block.scores >= threshold) & labelled
+        sizes = [(yes & block.positive).sum(axis=1), (yes | block.positive).sum(axis=1)]
+        rows.append(np.stack(sizes)[:, labelled.any(axis=1)])
+    both, either = np.concatenate(rows, axis=1)
+    jaccard = np.where(either > 0, both / np.maximum(either, 1), 1)
+    return {
+        "jaccard": float(jaccard.mean()),
+        "f1_cases": float((2 * jaccard / (1 + jaccard)).mean()),
+        "exact_match": float((both == either).mean()),
+    }
+
+
+def interaction_rate(scored: Scored, threshold: np.ndarray, clashes: np.ndarray) -> float:
+    """The share of the pairs of drugs predicted for one case that interact."""
+    involved = np.flatnonzero(clashes.any(axis=0))
+    among = clashes[np.ix_(involved, involved)].astype(np.float32)
+    clashing = pairs = 0.0
+    for block in scored.blocks():
+        yes = block.scores >= threshold
+        chosen, counts = yes[:, involved].astype(np.float32), yes.sum(axis=1)
+        clashing += float(((chosen @ among) * chosen).sum(dtype=np.float64))
+        pairs += float((counts * (counts - 1)).sum())
+    return _ratio(clashing, pairs)
+
+
+def reliability(scored: Scored) -> dict[str, list[float]]:
+    """Cells, mean score and observed rate in each equal-width bin of score that has any."""
+    sums = np.zeros((3, CALIBRATION_BINS))
+    for block in scored.blocks():
+        labelled = block.positive | block.negative
+        scores = block.scores[labelled]
+        bins = np.minimum((scores * CALIBRATION_BINS).astype(np.intp), CALIBRATION_BINS - 1)
+        for total, weights in zip(sums, (None, scores, block.positive[labelled]), strict=True):
+            total += np.bincount(bins, weights, CALIBRATION_BINS)
+    cells, predicted, observed = sums[:, sums[0] > 0]
+    return {
+        "cells": cells.tolist(),
+        "predicted": (predicted / cells).tolist(),
+        "observed": (observed / cells).tolist(),
+    }
+
+
+def calibration_error(bins: dict[str, list[float]]) -> float:
+    gaps = np.abs(np.subtract(bins["predicted"], bins["observed"]))
+    return float(np.average(gaps, weights=bins["cells"]))
+
+
+def _ratio(part: float, whole: float) -> float:
+    return part / whole if whole else 0.0

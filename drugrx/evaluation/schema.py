@@ -1,0 +1,86 @@
+"""The vocabularies and scales that turn a cohort into numbers, fitted on training cases."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from drugrx.data.cohort import Cohort
+from drugrx.data.knowledge import Knowledge
+
+
+@dataclass(frozen=True, kw_only=True)
+class Schema:
+    numbers: list[str]
+    means: list[float]
+    spreads: list[float]
+    categories: dict[str, list[str]]
+    """The values of each categorical attribute, in the order of their codes."""
+    events: dict[str, list[str]]
+    """The codes of each kind of event, in the order of the columns of `Records.events`."""
+    graph_events: list[str]
+    drugs: list[str]
+    drug_names: list[str | None]
+    target: str
+    has_history: bool
+    """Whether any training case has an earlier one."""
+    knowledge: Knowledge
+
+    @classmethod
+    def fit(
+        cls, cohort: Cohort, train: np.ndarray, earlier: np.ndarray, knowledge: Knowledge
+    ) -> Schema:
+        """Fit on the rows `train` and on the events of their `earlier` cases."""
+        attributes = cohort.cases[cohort.attributes].iloc[train].dropna(axis=1, how="all")
+        numbers = attributes.select_dtypes("number")
+        seen = np.zeros(len(cohort.cases), bool)
+        seen[train] = seen[earlier] = True
+        events = cohort.events.loc[seen[cohort.events["case"].to_numpy()], ["kind", "code"]]
+        codes = {
+            str(kind): _values(group["code"]) for kind, group in events.groupby("kind", sort=True)
+        }
+        wanted = cohort.about.graph_events
+        return cls(
+            numbers=list(numbers.columns),
+            means=numbers.mean().tolist(),
+            spreads=[spread or 1.0 for spread in numbers.std(ddof=0).tolist()],
+            categories={
+                name: _values(values) for name, values in attributes.items() if name not in numbers
+            },
+            events=codes,
+            graph_events=[kind for kind in codes if wanted is None or kind in wanted],
+            drugs=cohort.drugs["drug"].tolist(),
+            drug_names=[None if pd.isna(name) else name for name in cohort.drugs["name"]],
+            target=cohort.about.target,
+            has_history=len(earlier) > 0,
+            knowledge=knowledge,
+        )
+
+    @property
+    def n_drugs(self) -> int:
+        return len(self.drugs)
+
+    @property
+    def n_events(self) -> int:
+        return sum(map(len, self.events.values()))
+
+    def event_columns(self, kind: str) -> slice:
+        kinds = list(self.events)
+        start = sum(len(self.events[before]) for before in kinds[: kinds.index(kind)])
+        return slice(start, start + len(self.events[kind]))
+
+    def save(self, path: Path) -> None:
+        path.write_text(json.dumps({**vars(self), "knowledge": vars(self.knowledge)}))
+
+    @classmethod
+    def load(cls, path: Path) -> Schema:
+        fields = json.loads(path.read_text())
+        return cls(**{**fields, "knowledge": Knowledge(**fields["knowledge"])})
+
+
+def _values(column: pd.Series) -> list[str]:
+    return column.cat.categories[np.unique(column.cat.codes[column.notna()])].tolist()

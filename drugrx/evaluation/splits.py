@@ -1,0 +1,145 @@
+"""Which cells or cases go to training, validation and test."""
+
+import re
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+
+from drugrx.data.cohort import Cohort
+from drugrx.errors import InputError, UnsuitedError, unknown
+
+Holdout = Literal["pairs", "patients", "time"]
+SPLITS = {"60-20-20": 0.2, "70-15-15": 0.15, "80-10-10": 0.1, "5fold": 0.2}
+FOLDS = 5
+MAX_CELLS = 1_000_000_000
+TRAIN, VAL, TEST, UNUSED = range(4)
+
+
+def split_name(text: object) -> str:
+    """The standard spelling of `60/20/20`, `5-fold` and the like."""
+    bare = re.sub(r"[\W_]", "", str(text).lower()).removesuffix("cv")
+    for name in SPLITS:
+        if bare == name.replace("-", ""):
+            return name
+    raise unknown("split", text, SPLITS)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Protocol:
+    split: str = "60-20-20"
+    holdout: Holdout = "pairs"
+    seed: int = 0
+    fold: int = 0
+
+
+@dataclass(frozen=True)
+class Assignment:
+    """The part of each unit. Units are `case * drugs + drug` under pairs, and else cases."""
+
+    holdout: Holdout
+    units: np.ndarray
+    parts: np.ndarray
+
+    def of(self, part: int) -> np.ndarray:
+        return np.sort(self.units[self.parts == part])
+
+
+def assign(cohort: Cohort, protocol: Protocol) -> Assignment:
+    cells = len(cohort.scored) * len(cohort.drugs)
+    if cells > MAX_CELLS:
+        raise InputError(
+            f"{len(cohort.scored):,} cases × {len(cohort.drugs):,} drugs is past the limit of "
+            f"{MAX_CELLS:,} cells. Keep fewer drugs, or fewer cases with subset.cases."
+        )
+    rng = np.random.default_rng(protocol.seed)
+    if protocol.holdout == "pairs":
+        return Assignment("pairs", *_pairs(cohort, protocol, rng))
+    by_case = _patients if protocol.holdout == "patients" else _time
+    return Assignment(protocol.holdout, cohort.scored, by_case(cohort, protocol, rng))
+
+
+def cell_numbers(cohort: Cohort) -> np.ndarray:
+    """`case * drugs + drug` for each row of the outcomes, which makes them ascending."""
+    outcomes = cohort.outcomes
+    return outcomes["case"].to_numpy(np.int64) * len(cohort.drugs) + outcomes["drug"].to_numpy()
+
+
+def _deal(count: int, protocol: Protocol) -> np.ndarray:
+    """Parts for units that stand in random order."""
+    place = np.arange(count)
+    if protocol.split == "5fold":
+        tested = place % FOLDS == protocol.fold
+        validated = np.cumsum(~tested) % FOLDS == 0
+    else:
+        held = round(count * SPLITS[protocol.split])
+        tested, validated = place < held, place < 2 * held
+    return np.select([tested, validated], [TEST, VAL], TRAIN).astype(np.int8)
+
+
+def _pairs(
+    cohort: Cohort, protocol: Protocol, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    if cohort.about.absent == "unknown":
+        raise UnsuitedError(
+            "holdout=pairs draws negatives from absent cells, which in this cohort are untested. "
+            "Choose holdout=patients or holdout=time."
+        )
+    drugs, scored = len(cohort.drugs), cohort.scored
+    case, drug = np.divmod(cell_numbers(cohort)[cohort.outcomes["label"].to_numpy()], drugs)
+    inside = np.isin(case, scored)
+    positives = np.searchsorted(scored, case[inside]) * drugs + drug[inside]
+    # Draw ranks among the non-edges, then step over the edges that come before each.
+    free = len(scored) * drugs - len(positives)
+    ranks = np.sort(rng.choice(free, min(free, len(positives)), replace=False, shuffle=False))
+    negatives = ranks + np.searchsorted(positives - np.arange(len(positives)), ranks, "right")
+    row, drug = np.divmod(np.append(rng.permutation(positives), rng.permutation(negatives)), drugs)
+    parts = np.append(_deal(len(positives), protocol), _deal(len(negatives), protocol))
+    return scored[row] * drugs + drug, parts
+
+
+def _patients(cohort: Cohort, protocol: Protocol, rng: np.random.Generator) -> np.ndarray:
+    patient, names = pd.factorize(cohort.cases["patient"].iloc[cohort.scored])
+    order = rng.permutation(len(names))
+    if protocol.split == "5fold":
+        # Dealing in order of their number of positives stratifies the folds.
+        outcomes = cohort.outcomes
+        positives = np.bincount(outcomes["case"], outcomes["label"], len(cohort.cases))
+        load = np.bincount(patient, positives[cohort.scored], len(names))
+        order = order[np.argsort(load[order], kind="stable")]
+    parts = np.empty(len(names), np.int8)
+    parts[order] = _deal(len(names), protocol)
+    return parts[patient]
+
+
+def _time(cohort: Cohort, protocol: Protocol, rng: np.random.Generator) -> np.ndarray:
+    cases = cohort.cases.iloc[cohort.scored]
+    if "held_out" in cases:
+        return _own_test_set(cases, protocol, rng)
+    if "time" not in cases or cases["time"].isna().any():
+        lacking = int(cases["time"].isna().sum()) if "time" in cases else len(cases)
+        raise UnsuitedError(
+            f"holdout=time needs a time for every case, and {lacking:,} of {len(cases):,} have "
+            "none. Choose holdout=pairs or holdout=patients."
+        )
+    if cohort.about.clock == "per_patient":
+        latest = cases["time"] == cases.groupby("patient")["time"].transform("max")
+        patient, names = pd.factorize(cases["patient"])
+        parts = rng.permutation(_deal(len(names), protocol))
+        return np.where(latest, parts[patient], TRAIN)
+    # Cases of one moment share a rank, so that no boundary falls between them.
+    before = (cases["time"].rank(method="min").to_numpy() - 1) / len(cases)
+    if protocol.split == "5fold":  # a rolling origin over the later half
+        return np.digitize(before, (protocol.fold + np.arange(4, 7)) / 10)
+    share = SPLITS[protocol.split]
+    return np.digitize(before, [1 - 2 * share, 1 - share])
+
+
+def _own_test_set(cases: pd.DataFrame, protocol: Protocol, rng: np.random.Generator) -> np.ndarray:
+    if protocol.split == "5fold":
+        raise UnsuitedError("This cohort has one test set of its own in time, so no five folds.")
+    patient, names = pd.factorize(cases["patient"])
+    share = SPLITS[protocol.split]
+    validated = rng.permutation(len(names)) < len(names) * share / (1 - share)
+    return np.select([cases["held_out"].to_numpy(), validated[patient]], [TEST, VAL], TRAIN)

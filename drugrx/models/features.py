@@ -1,0 +1,58 @@
+"""Records as flat feature matrices, for the models that need no graph."""
+
+import numpy as np
+from scipy.sparse import csr_array, hstack
+
+from drugrx.evaluation.records import Records, ones_at
+from drugrx.evaluation.schema import Schema
+
+FARTHEST = 5.0  # standard deviations; a typing error should not decide a prediction
+
+
+def scaled_numbers(records: Records) -> np.ndarray:
+    """Standardised numeric attributes, with the training mean where one is missing."""
+    schema = records.schema
+    scaled = (records.numbers - np.float32(schema.means)) / np.float32(schema.spreads)
+    return np.nan_to_num(scaled.clip(-FARTHEST, FARTHEST))
+
+
+def one_hot(records: Records) -> csr_array:
+    """[cases, values of all categorical attributes]. A missing or unseen value has no column."""
+    starts = np.cumsum([0, *map(len, records.schema.categories.values())])
+    row, attribute = np.nonzero(records.categories >= 0)
+    columns = starts[attribute] + records.categories[row, attribute]
+    return ones_at(row, columns, (len(records), starts[-1]))
+
+
+def attribute_features(records: Records) -> csr_array:
+    """Scaled numbers, a flag for each that is missing, and one-hot categories."""
+    numbers = np.hstack([scaled_numbers(records), np.isnan(records.numbers)])
+    return hstack([csr_array(numbers), one_hot(records)], format="csr", dtype=np.float32)
+
+
+def latest_visit(records: Records) -> csr_array:
+    """`records.history` with only each case's most recent earlier case."""
+    history = records.history
+    (rows,) = np.nonzero(np.diff(history.indptr))
+    return ones_at(rows, history.indices[history.indptr[rows + 1] - 1], history.shape)
+
+
+def history_features(records: Records) -> csr_array:
+    """The last visit's drugs, each drug's share of earlier visits, and the log of their number."""
+    visits = np.diff(records.history.indptr).astype(np.float32)[:, None]
+    shares = (records.history @ records.past.given) * (1 / np.maximum(visits, 1))
+    blocks = [latest_visit(records) @ records.past.given, shares, csr_array(np.log1p(visits))]
+    return hstack(blocks, format="csr", dtype=np.float32)
+
+
+def case_features(records: Records) -> csr_array:
+    """All that is known of a case but its own drugs: attributes, events and history."""
+    blocks = [attribute_features(records), records.events]
+    if records.schema.has_history:
+        blocks.append(history_features(records))
+    return hstack(blocks, format="csr", dtype=np.float32)
+
+
+def n_case_features(schema: Schema) -> int:
+    attributes = 2 * len(schema.numbers) + sum(map(len, schema.categories.values()))
+    return attributes + schema.n_events + schema.has_history * (2 * schema.n_drugs + 1)

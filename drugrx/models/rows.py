@@ -1,0 +1,90 @@
+"""Torch models that map a batch of cases to a logit for every drug."""
+
+from abc import abstractmethod
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.functional import binary_cross_entropy_with_logits
+
+from drugrx.evaluation.folds import Part, Task
+from drugrx.evaluation.records import Records
+from drugrx.models.base import CELLS_PER_CHUNK, Session
+from drugrx.models.tensors import dense
+from drugrx.models.training import Lesson, TorchModel
+from drugrx.settings import positive
+
+
+@dataclass(kw_only=True)
+class RowModel(TorchModel):
+    batch_size: int = positive(256)
+
+    @abstractmethod
+    def inputs(self, records: Records) -> Any:
+        """Whatever `forward` needs, worked out once for all these records."""
+
+    @abstractmethod
+    def forward(self, inputs: Any, rows: np.ndarray) -> Tensor:
+        """Logits [rows, drugs]."""
+
+    def loss(self, logits: Tensor, labels: Tensor, known: Tensor) -> Tensor:
+        """The training loss. All three are float [cases, drugs]; `known` marks labelled cells."""
+        return summed_bce(logits, labels, known) / known.sum().clamp(min=1)
+
+    def logits(self, records: Records) -> Tensor:
+        return self.forward(self.inputs(records), np.arange(len(records)))
+
+    def lesson(self, task: Task, session: Session) -> Lesson:
+        return RowLesson(self, task)
+
+
+class RowLesson:
+    """Shuffled batches of the labelled cases. The validation loss is plain cross-entropy."""
+
+    def __init__(self, model: RowModel, task: Task) -> None:
+        self.model, self.task = model, task
+        self.train_inputs = model.inputs(task.train.records)
+        shared = task.val.records is task.train.records
+        self.val_inputs = self.train_inputs if shared else model.inputs(task.val.records)
+
+    def losses(self, epoch: int) -> Iterator[Tensor]:
+        rows = labelled_rows(self.task.train)
+        for batch in batches(shuffled(rows), self.model.batch_size):
+            logits = self.model.forward(self.train_inputs, batch)
+            yield self.model.loss(logits, *self.labels(self.task.train, batch))
+
+    def validation_loss(self) -> float:
+        val, total = self.task.val, 0.0
+        size = max(1, CELLS_PER_CHUNK // max(1024, self.task.schema.n_drugs))
+        for batch in batches(labelled_rows(val), size):
+            logits = self.model.forward(self.val_inputs, batch)
+            total += summed_bce(logits, *self.labels(val, batch)).item()
+        return total / val.n_cells
+
+    def labels(self, part: Part, rows: np.ndarray) -> tuple[Tensor, Tensor]:
+        labels = dense(part.positive[rows], self.model.device)
+        if part.known is None:
+            return labels, torch.ones_like(labels)
+        return labels, dense(part.known[rows], self.model.device)
+
+
+def summed_bce(logits: Tensor, labels: Tensor, known: Tensor) -> Tensor:
+    return binary_cross_entropy_with_logits(logits, labels, known, reduction="sum")
+
+
+def labelled_rows(part: Part) -> np.ndarray:
+    if part.known is None:
+        return np.arange(len(part))
+    return np.flatnonzero(np.diff(part.known.indptr))
+
+
+def shuffled(rows: np.ndarray) -> np.ndarray:
+    return rows[torch.randperm(len(rows)).numpy()]
+
+
+def batches(rows: np.ndarray, size: int) -> list[np.ndarray]:
+    """Of near-equal size, so that no last batch is left with one case."""
+    return np.array_split(rows, -(-len(rows) // size))

@@ -1,0 +1,176 @@
+"""The one training loop of the torch models."""
+
+import json
+import math
+import time
+from abc import abstractmethod
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, ClassVar, Protocol
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from drugrx.errors import InputError
+from drugrx.evaluation.folds import Task
+from drugrx.evaluation.records import Records
+from drugrx.evaluation.schema import Schema
+from drugrx.models.base import Model, Session
+from drugrx.settings import at_least, positive
+from hpcjobs.atomic import atomic_file
+
+
+class Lesson(Protocol):
+    """A model's training data, ready on its device.
+
+    What has to outlast an epoch belongs in a buffer of the network, which checkpoints hold.
+    Torch's generator is seeded anew for each epoch, so a resumed run equals an unbroken one.
+    """
+
+    def losses(self, epoch: int) -> Iterator[Tensor]:
+        """The loss of each step of an epoch. The weights are updated between them."""
+
+    def validation_loss(self) -> float:
+        """Lower is better. It picks the epoch whose weights are kept."""
+
+
+@dataclass(kw_only=True)
+class TorchModel(Model):
+    uses_gpu: ClassVar[bool] = True
+    imports: ClassVar[tuple[str, ...]] = ("torch._dynamo", "safetensors.torch")
+
+    epochs: int = positive(200)
+    lr: float = positive(0.01)
+    weight_decay: float = at_least(0, 0.0)
+    plateau_patience: int = at_least(0, 10)
+    plateau_factor: float = positive(0.5)
+    stop_patience: int = at_least(0, 0)
+    """Stop after this many epochs without a better validation loss. Zero never stops."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.plateau_factor > 1:
+            raise InputError("model.plateau_factor must be at most 1.")
+        self.device = torch.device("cpu")
+        self.shapes: dict[str, Any] = {}
+
+    def measure(self, task: Task, session: Session) -> dict[str, Any]:
+        """What `build` needs beyond the schema, as JSON. It is saved as `self.shapes`."""
+        return {}
+
+    @abstractmethod
+    def build(self, schema: Schema) -> nn.Module: ...
+
+    @abstractmethod
+    def lesson(self, task: Task, session: Session) -> Lesson: ...
+
+    @abstractmethod
+    def logits(self, records: Records) -> Tensor:
+        """[cases, drugs], from `self.network` in evaluation mode."""
+
+    def rate_at(self, epoch: int) -> float:
+        """The learning rate before any cut for a plateau."""
+        return self.lr
+
+    def fit(self, task: Task, session: Session) -> None:
+        torch.set_num_threads(session.threads)
+        _seed(session.seed, -1)
+        self.device = torch.device(session.device)
+        self.shapes = self.measure(task, session)
+        self.network: Any = self.build(task.schema).to(self.device)
+        _train(self, self.lesson(task, session), session)
+
+    def score_chunk(self, records: Records) -> np.ndarray:
+        with torch.no_grad():
+            return self.logits(records).sigmoid().cpu().numpy()
+
+    def save(self, folder: Path) -> None:
+        from safetensors.torch import save
+
+        weights = {name: value.contiguous() for name, value in self.network.state_dict().items()}
+        (folder / "weights.safetensors").write_bytes(save(weights))
+        (folder / "shapes.json").write_text(json.dumps(self.shapes))
+
+    def load(self, folder: Path, schema: Schema) -> None:
+        from safetensors.torch import load_file
+
+        self.shapes = json.loads((folder / "shapes.json").read_text())
+        self.network = self.build(schema).eval()
+        self.network.load_state_dict(load_file(folder / "weights.safetensors"))
+
+
+@dataclass
+class _Progress:
+    """The best validation loss so far, and the plateau schedule that follows it."""
+
+    best_loss: float = math.inf
+    best_epoch: int = -1
+    last_cut: int = -1
+    rate_scale: float = 1.0
+
+    def improved(self, epoch: int, loss: float, model: TorchModel) -> bool:
+        if loss < self.best_loss:
+            self.best_loss, self.best_epoch = loss, epoch
+        elif epoch - max(self.best_epoch, self.last_cut) > model.plateau_patience:
+            self.last_cut, self.rate_scale = epoch, self.rate_scale * model.plateau_factor
+        return self.best_epoch == epoch
+
+
+def _train(model: TorchModel, lesson: Lesson, session: Session) -> None:
+    network = model.network
+    optimiser = torch.optim.AdamW(network.parameters(), weight_decay=model.weight_decay, fused=True)
+    weights = list(network.state_dict().values())
+    best, progress = [weight.clone() for weight in weights], _Progress()
+    if session.checkpoint and session.checkpoint.exists():
+        saved = torch.load(session.checkpoint, model.device, weights_only=True)
+        _copy(saved["weights"], weights)
+        optimiser.load_state_dict(saved["optimiser"])
+        best, progress = saved["best"], _Progress(**saved["progress"])
+        session.history[:] = saved["history"]
+    saved_at = time.monotonic()
+
+    for epoch in range(len(session.history), model.epochs):
+        if 0 < model.stop_patience < epoch - progress.best_epoch:
+            break
+        _seed(session.seed, epoch)
+        rate = optimiser.param_groups[0]["lr"] = model.rate_at(epoch) * progress.rate_scale
+        network.train()
+        losses = []
+        for loss in lesson.losses(epoch):
+            optimiser.zero_grad()
+            loss.backward()
+            optimiser.step()
+            losses.append(loss.detach())
+        network.eval()
+        with torch.no_grad():
+            val_loss = float(lesson.validation_loss())
+        if progress.improved(epoch, val_loss, model):
+            _copy(weights, best)
+        row = {"train_loss": torch.stack(losses).mean().item(), "val_loss": val_loss, "lr": rate}
+        session.history.append(row)
+        if session.on_epoch:
+            session.on_epoch(row)
+        if session.checkpoint and time.monotonic() - saved_at >= session.checkpoint_seconds:
+            state = {"weights": weights, "optimiser": optimiser.state_dict(), "best": best}
+            with atomic_file(session.checkpoint) as draft, draft.open("wb") as stream:
+                torch.save(state | {"progress": vars(progress), "history": session.history}, stream)
+            saved_at = time.monotonic()
+
+    if progress.best_epoch < 0:
+        raise InputError("Training gave no finite validation loss. Try a lower model.lr.")
+    _copy(best, weights)
+    network.eval()
+
+
+def _copy(sources: list[Tensor], targets: list[Tensor]) -> None:
+    for source, target in zip(sources, targets, strict=True):
+        target.copy_(source)
+
+
+def _seed(seed: int, epoch: int) -> None:
+    number = int(np.random.SeedSequence([seed, epoch + 1]).generate_state(1)[0])
+    torch.default_generator.manual_seed(number)
+    if torch.cuda.is_initialized():
+        torch.cuda.manual_seed_all(number)
