@@ -8,7 +8,7 @@ import signal
 import sys
 import time
 from collections import deque
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import suppress
 from multiprocessing.connection import wait
 from pathlib import Path
@@ -20,7 +20,8 @@ from hpcjobs.worker import STOP, Reply, Work, serve
 Ending = tuple[Job, Failure | None]
 
 _POLL_SECONDS = 0.2
-_GRACE_SECONDS = 2.0
+_GRACE_SECONDS = 2.0  # for a job that is stopped to clean up
+_EXIT_SECONDS = 30.0  # for the exit handlers of a worker that has no more jobs
 _JOBS_PER_GPU = 4  # each process holds a CUDA context of its own
 
 
@@ -58,6 +59,12 @@ class _Worker:
         return Reply(cause=_cause_of_death(self.process.exitcode or 0))
 
 
+def _join(workers: Iterable[_Worker], seconds: float) -> None:
+    deadline = time.monotonic() + seconds
+    for worker in workers:
+        worker.process.join(max(0, deadline - time.monotonic()))
+
+
 def _cause_of_death(code: int) -> str:
     if code >= 0:
         return f"Its process exited with status {code}."
@@ -93,6 +100,8 @@ class Pool:
                 self._hand_out(work)
                 wait([worker.pipe for worker in self.busy], _POLL_SECONDS)
                 yield from self._collect()
+            if not should_stop():
+                self._dismiss_workers()
         finally:
             self._stop_workers()
 
@@ -138,15 +147,19 @@ class Pool:
                     sys.stderr.write(reply.output)
                 yield job, None
 
+    def _dismiss_workers(self) -> None:
+        for worker in self.idle:
+            with suppress(OSError):
+                worker.pipe.send(None)
+        _join(self.idle, _EXIT_SECONDS)
+
     def _stop_workers(self) -> None:
         processes = [worker.process for worker in [*self.idle, *self.busy]]
         for worker in self.busy:
             if worker.process.is_alive() and worker.process.pid:
                 os.kill(worker.process.pid, STOP)
-        deadline = time.monotonic() + _GRACE_SECONDS
         try:
-            for worker in self.busy:
-                worker.process.join(max(0, deadline - time.monotonic()))
+            _join(self.busy, _GRACE_SECONDS)
         finally:
             for process in processes:
                 process.kill()

@@ -1,5 +1,6 @@
 """A forked process that takes jobs one after another."""
 
+import atexit
 import faulthandler
 import multiprocessing
 import os
@@ -49,10 +50,12 @@ def serve(pipe: Connection, sweep: Sweep, task: str, work: Work) -> None:
         2, "w", buffering=1, encoding="utf-8", errors="backslashreplace", closefd=False
     )
     faulthandler.enable()
+    # multiprocessing skips exit handlers. Those that jobs register should run, but not the parent's.
+    atexit._clear()
     with suppress(_Stopped):
-        while True:
-            job, patient = pipe.recv()
+        for job, patient in iter(pipe.recv, None):
             pipe.send(_try(job, sweep, task, work, patient=patient))
+        atexit._run_exitfuncs()
 
 
 def _try(job: Job, sweep: Sweep, task: str, work: Work, *, patient: bool) -> Reply:

@@ -1,0 +1,16 @@
+"""`drugrx dashboard`"""
+
+from drugrx.commands.sync import Entity, Project
+
+
+def dashboard(project: Project = None, entity: Entity = None) -> None:
+    """Create or update the W&B workspace: models × splits, curves and sensitivity."""
+    from drugrx.runs.dashboard import publish, varied_settings
+    from drugrx.runs.mirror import WandbSettings
+    from drugrx.runs.wb.upload import mirrored
+
+    runs = mirrored(project, entity)
+    default = WandbSettings(project=project or WandbSettings.project, entity=entity)
+    for target in dict.fromkeys(settings for _, settings in runs) or [default]:
+        records = (run.record for run, settings in runs if settings == target)
+        print(publish(target, varied_settings(records)))

@@ -1,0 +1,43 @@
+"""`drugrx sync`"""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+Project = Annotated[
+    str | None, typer.Option(help="The W&B project, in place of the runs' wandb.project.")
+]
+Entity = Annotated[
+    str | None, typer.Option(help="The W&B user or team, in place of the runs' wandb.entity.")
+]
+
+
+def sync(
+    project: Project = None,
+    entity: Entity = None,
+    every: Annotated[
+        bool, typer.Option("--all", help="Include runs launched with wandb.mode=disabled.")
+    ] = False,
+    to: Annotated[
+        Path | None,
+        typer.Option(
+            file_okay=False, help="Upload nothing, and write W&B's offline files to this folder."
+        ),
+    ] = None,
+) -> None:
+    """Upload to W&B the finished runs that it does not have yet. Only aggregates go out."""
+    from drugrx.runs.wb.upload import mirrored, upload, write_offline
+
+    runs = mirrored(project, entity, every=every)
+    pending = [(run, settings) for run, settings in runs if not settings.has(run.id)]
+    print(f"{len(pending)} runs to upload; {len(runs) - len(pending)} are in W&B already.")
+    if to:
+        to.mkdir(parents=True, exist_ok=True)
+        for run, settings in pending:
+            if not any(to.glob(f"wandb/*-{run.id}")):
+                write_offline(run, settings, to)
+        print(f"Nothing was uploaded. `wandb sync` takes the folder {to / 'wandb'}.")
+    elif pending:
+        for count in upload(pending):
+            print(f"Uploaded {count} of {len(pending)}.", flush=True)

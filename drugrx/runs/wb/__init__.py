@@ -1,0 +1,1 @@
+"""The parts of W&B mirroring: what goes out, the client, streaming and uploading."""

@@ -1,0 +1,73 @@
+"""Everything that W&B is told. What is not picked here does not leave the machine."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+PER_DRUG = ("drug", "name", "tp", "fp", "tn", "fn", "auc")
+CURVES = {"recall": "pr/recall", "precision": "pr/precision", "fpr": "roc/fpr", "tpr": "roc/tpr"}
+
+_FACTS = ("model", "split", "holdout", "seed", "fold", "simulated", "target", "experiment")
+_NOT_ABOUT_THE_RESULT = ("cluster", "wandb", "hydra", "sweep")
+_WORD = re.compile(r"[\w-]{1,40}")
+_PLACE = re.compile(r"path|file|dir(?!ect)|folder|url", re.IGNORECASE)
+
+
+def describe(header: dict[str, Any]) -> dict[str, Any]:
+    """The arguments of `wandb.init` that name and group a run."""
+    settings = dict(_shareable(header["config"]))
+    changed = re.findall(r"([\w.]+)=", header["variant"])
+    variant = " ".join(
+        f"{name}={settings[key]}"
+        for name in changed
+        for key in (name, f"model.{name}", f"dataset.{name}")
+        if key in settings
+    )
+    dataset = header["dataset"] + (" (simulated)" if header["simulated"] else "")
+    setting = " ".join(filter(None, [header["model"], variant]))[:60]
+    group = f"{setting}, {header['split']}, {header['holdout']}, {dataset}"[:115]
+    # The dashboard cannot address a key that holds a dot.
+    config = {key.replace(".", "_"): value for key, value in settings.items()}
+    config |= {key: header[key] for key in _FACTS} | {"dataset": dataset, "variant": variant}
+    return {
+        "id": header["id"],
+        "name": f"{setting}, {dataset}"[:100] + f", seed {header['seed']}, fold {header['fold']}",
+        "group": f"{group} [{header['experiment'][:8]}]",
+        "tags": ["simulated"] if header["simulated"] else [],
+        "config": config,
+    }
+
+
+def _shareable(config: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """Numbers, switches and single words. A data set's text and lists can name files, columns
+    and patients, so they stay behind."""
+    for name, value in config.items():
+        key = f"{prefix}{name}"
+        if key in _NOT_ABOUT_THE_RESULT or _PLACE.search(str(name)):
+            continue
+        of_data = key.startswith("dataset.")
+        if isinstance(value, dict):
+            if not of_data:
+                yield from _shareable(value, f"{key}.")
+        elif isinstance(value, int | float):
+            yield key, value
+        elif not of_data:
+            items = value if isinstance(value, list) else [value]
+            if value is not None and all(_WORD.fullmatch(str(item)) for item in items):
+                yield key, value
+
+
+def results_of(record: dict[str, Any]) -> dict[str, Any]:
+    history, per_drug = record["history"], record["per_drug"]
+    return {
+        "epochs": _rows(history),
+        "curves": _rows({shown: record["curves"].get(key, []) for key, shown in CURVES.items()}),
+        "summary": {key: value for key, value in record["metrics"].items() if value is not None}
+        | {"fit_seconds": record["fit_seconds"]},
+        "per_drug": list(zip(*(per_drug[column] for column in PER_DRUG), strict=True)),
+        "provenance": {key: record[key] for key in ("data", "code", "device", "versions")},
+    }
+
+
+def _rows(columns: dict[str, list[float]]) -> list[dict[str, float]]:
+    return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
