@@ -1,0 +1,4 @@
+# mimic4_resistance on the open demo, with every kind of specimen.
+defaults: [mimic4_resistance, _self_]
+demo: true
+specimens: []

@@ -1,0 +1,1 @@
+"""Cohorts from PhysioNet's MIMIC-III and MIMIC-IV folders."""

@@ -1,0 +1,197 @@
+"""The main job: admissions × the drugs given during them."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+
+from drugrx.data.cohort import About, Cohort
+from drugrx.data.mimic import drug_tables, selection
+from drugrx.data.mimic.admissions import (
+    DEMOGRAPHICS,
+    commonest,
+    read_admissions,
+    read_codes,
+    read_patients,
+)
+from drugrx.data.mimic.doses import total_doses
+from drugrx.data.mimic.names import drug_namer, labelled, recode, stacked
+from drugrx.data.mimic.release import Among, Release
+from drugrx.data.mimic.scan import ID
+from drugrx.data.mimic.source import MimicSource, nobody_left
+from drugrx.data.mimic.synonyms import SYNONYMS
+from drugrx.errors import InputError, unknown
+from drugrx.settings import at_least, positive
+
+
+@dataclass(frozen=True, kw_only=True)
+class Administration(MimicSource):
+    """The settings are explained in conf/dataset/mimic3.yaml."""
+
+    conditions: list[str] = field(default_factory=list)
+    match: Literal["text", "any_code", "principal_code"] = "any_code"
+    condition_texts: dict[str, list[str]] = field(default_factory=dict)
+    condition_codes: dict[str, list[str]] = field(default_factory=dict)
+    size: int | None = positive(4000)
+    balanced: bool = False
+    one_per_patient: bool = False
+    seed: int = at_least(0, 0)
+    history: bool = True
+    attributes: list[str] = field(default_factory=DEMOGRAPHICS.copy)
+    diagnoses: int | None = at_least(0, 200)
+    procedures: int | None = at_least(0, 200)
+    graph_events: list[Literal["icd", "procedure"]] = field(default_factory=list)
+    drugs: int | None = positive(91)
+    drug_source: Literal["inputevents", "prescriptions", "emar"] = "prescriptions"
+    items: list[int | str] = field(default_factory=list)
+    diluents: bool = False
+    emar_given: list[str] = field(default_factory=lambda: ["administered"])
+    synonyms: dict[str, list[str]] = field(default_factory=dict)
+
+    def tables(self) -> list[str]:
+        self._check()
+        record = self._record()
+        return [
+            *record.tables(self.release),
+            *record.dictionaries,
+            *(["diagnoses_icd"] if self._needs_diagnoses() else []),
+            *(["procedures_icd"] if self.procedures != 0 else []),
+        ]
+
+    def build(self, release: Release) -> Cohort:
+        admissions = read_admissions(release, read_patients(release))
+        codes = read_codes(release, "diagnoses_icd") if self._needs_diagnoses() else None
+        admissions = self._with_conditions(admissions, codes)
+        cases, given = self._cases_and_drugs(release, admissions)
+        scored = cases.loc[~cases["history_only"], "case"]
+
+        rare = ~commonest(given, "drug", scored, self.drugs)
+        given = release.drop(
+            given, rare, self.drug_source, "not among the cohort's commonest drugs"
+        )
+        if given.empty:
+            raise nobody_left(release)
+        outcomes = total_doses(given)
+        del given
+        ids = pd.Series(outcomes["drug"].unique()).astype("str")
+        drugs = pd.DataFrame(
+            {"drug": ids, "name": ids.mask(ids.str.fullmatch(rf"{drug_tables.UNLISTED_ITEM}\d+"))}
+        )
+
+        events = []
+        if codes is not None and self.diagnoses != 0:
+            codes = codes[codes["case"].isin(cases["case"])]
+            events.append(_events(codes, "icd", scored, self.diagnoses))
+        if self.procedures != 0:
+            codes = read_codes(release, "procedures_icd", cases["case"])
+            events.append(_events(codes, "procedure", scored, self.procedures))
+        kinds = {kind for rows in events for kind in rows["kind"].unique()}
+        return Cohort.build(
+            cases[["case", "patient", "time", "history_only", *dict.fromkeys(self.attributes)]],
+            outcomes,
+            stacked(events) if events else None,
+            drugs,
+            About(graph_events=[kind for kind in self.graph_events if kind in kinds]),
+        )
+
+    def _check(self) -> None:
+        if self.release == 3 and self.drug_source == "emar":
+            raise InputError("MIMIC-III has no eMAR. Set dataset.drug_source to another source.")
+        if self.release == 4 and self.match == "text":
+            raise InputError("MIMIC-IV has no admission diagnosis. Set dataset.match=any_code.")
+        known = self.condition_texts if self.match == "text" else self.condition_codes
+        for name in set(self.conditions) - set(known):
+            raise unknown("condition", name, known)
+        offered = [*DEMOGRAPHICS, "diagnosis", *(["religion"] if self.release == 3 else [])]
+        for name in set(self.attributes) - set(offered):
+            raise unknown("attribute", name, offered)
+
+    def _record(self) -> drug_tables.DrugRecord:
+        return {
+            "inputevents": drug_tables.InputEvents(self.items),
+            "prescriptions": drug_tables.Prescriptions(self.diluents),
+            "emar": drug_tables.Emar(self.emar_given),
+        }[self.drug_source]
+
+    def _needs_diagnoses(self) -> bool:
+        return self.diagnoses != 0 or self.match != "text"
+
+    def _with_conditions(
+        self, admissions: pd.DataFrame, codes: pd.DataFrame | None
+    ) -> pd.DataFrame:
+        known = self.condition_texts if self.match == "text" else self.condition_codes
+        patterns = {name: known[name] for name in self.conditions or sorted(known)}
+        if codes is None or self.match == "text":
+            condition = selection.condition_of(admissions["diagnosis"], patterns)
+        else:
+            codes = codes[codes["rank"] == 1] if self.match == "principal_code" else codes
+            condition = selection.condition_by_code(admissions["case"], codes, patterns)
+        names = pd.Categorical([*patterns, "other"])
+        ids = admissions["patient" if self.one_per_patient else "case"]
+        return admissions.assign(
+            condition=condition, diagnosis=names[condition], lot=selection.lots(ids, self.seed)
+        )
+
+    def _cases_and_drugs(
+        self, release: Release, admissions: pd.DataFrame
+    ) -> tuple[pd.DataFrame, pd.DataFrame]:
+        """Draw the cohort among the admissions that the record of drugs covers.
+
+        Only reading the record shows which those are, so it is read for a draw with a margin, and
+        read again in the rare case that the margin was too small.
+        """
+        record, eligible = self._record(), self.of_age(release, admissions, "admissions")
+        if self.conditions:
+            other = eligible["condition"] == selection.NO_CONDITION
+            eligible = release.drop(eligible, other, "admissions", "none of the conditions")
+        if eligible.empty:
+            raise nobody_left(release)
+        likely = eligible["lot"] <= record.margin * self._draw(eligible)["lot"].max()
+        wanted = admissions["patient"].isin(eligible.loc[likely, "patient"])
+        tables = _read(release, record, admissions["case"], wanted)
+
+        covered = admissions["case"][np.any([seen.seen for _, seen in tables.values()], axis=0)]
+        why = f"no row in {self.drug_source}, so their drugs are unknown"
+        eligible = release.drop(eligible, ~eligible["case"].isin(covered), "admissions", why)
+        drawn = self._draw(eligible)
+        release.drop(eligible, ~eligible["case"].isin(drawn["case"]), "admissions", "not drawn")
+        scored = admissions["case"].isin(drawn["case"])
+        latest = admissions["time"].where(scored).groupby(admissions["patient"]).transform("max")
+        kept = scored | (self.history & (admissions["time"] < latest))
+        cases = admissions.assign(history_only=~scored)[kept]
+        release.note("admissions: earlier ones brought back as history", (kept & ~scored).sum())
+        if (kept & ~wanted).any():
+            tables = _read(release, record, admissions["case"], kept)
+
+        name, parts = drug_namer([SYNONYMS, self.synonyms]), []
+        for table in list(tables):
+            rows, among = tables.pop(table)
+            rows = rows.rename(columns={"hadm_id": "case"})
+            rows = rows[rows["case"].isin(cases["case"])]
+            release.note_rows(table)
+            if among.strays:
+                release.note(f"{table}: dropped, admission empty or unknown", among.strays)
+            outside = release.rows[table] - among.strays - len(rows)
+            release.note(f"{table}: dropped, admission outside the cohort", outside)
+            rows = record.given(release, table, rows)[["case", "drug", "amount", "unit"]]
+            rows = release.drop(rows, rows["drug"].isna(), table, "no drug name")
+            parts.append(rows.assign(drug=recode(rows["drug"], name)))
+        return cases, stacked(parts)
+
+    def _draw(self, eligible: pd.DataFrame) -> pd.DataFrame:
+        return selection.draw(eligible, self.size, self.balanced, self.one_per_patient)
+
+
+def _read(
+    release: Release, record: drug_tables.DrugRecord, cases: pd.Series, wanted: pd.Series
+) -> dict[str, tuple[pd.DataFrame, Among]]:
+    tables = {}
+    for table, columns in record.tables(release.version).items():
+        among = Among("hadm_id", cases, wanted)
+        tables[table] = release.read(table, {"hadm_id": ID, **columns}, among), among
+    return tables
+
+
+def _events(codes: pd.DataFrame, kind: str, scored: pd.Series, limit: int | None) -> pd.DataFrame:
+    return labelled(codes[commonest(codes, "code", scored, limit)], kind)

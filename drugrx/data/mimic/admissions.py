@@ -1,0 +1,103 @@
+"""Patients, their admissions and the codes assigned to these."""
+
+import numpy as np
+import pandas as pd
+
+from drugrx.data.mimic.names import per_value
+from drugrx.data.mimic.release import Among, Release
+from drugrx.data.mimic.scan import ID, NUMBER, TEXT, TIME, USE_THE_ORIGINAL
+from drugrx.errors import InputError
+
+OLDEST = 90  # MIMIC-III moves the birth of anyone over 89 back by three centuries.
+NAMES = {
+    "hadm_id": "case",
+    "subject_id": "patient",
+    "admittime": "time",
+    "dischtime": "end",
+    "marital_status": "marital",
+}
+DEMOGRAPHICS = ["age", "gender", "ethnicity", "insurance", "marital"]
+
+
+def read_patients(release: Release) -> pd.DataFrame:
+    birth = {"dob": TIME} if release.version == 3 else {"anchor_age": NUMBER, "anchor_year": NUMBER}
+    rows = release.read("patients", {"subject_id": ID, "gender": TEXT, **birth})
+    return _identified(release, "patients", rows, "subject_id").set_index("subject_id")
+
+
+def read_admissions(release: Release, patients: pd.DataFrame) -> pd.DataFrame:
+    """A row per admission, in the order of patient and time. `end` is the discharge."""
+    texts = ["ethnicity", "insurance", "marital_status"]
+    texts += ["religion", "diagnosis"] if release.version == 3 else []
+    columns = {"subject_id": ID, "hadm_id": ID, "admittime": TIME, "dischtime": TIME}
+    rows = release.read("admissions", columns | dict.fromkeys(texts, TEXT))
+    rows = _identified(release, "admissions", rows, "hadm_id").rename(columns=NAMES)
+    rows = release.drop(rows, rows["time"].isna(), "admissions", "no admission time")
+    rows = with_age_and_gender(rows, patients, release, "admissions")
+    return rows.iloc[np.lexsort((rows["case"], rows["time"], rows["patient"]))].reset_index(
+        drop=True
+    )
+
+
+def with_age_and_gender(
+    rows: pd.DataFrame, patients: pd.DataFrame, release: Release, table: str
+) -> pd.DataFrame:
+    """Add each row's patient's gender, and their age in whole years at the row's time."""
+    places = patients.index.get_indexer(rows["patient"])
+    if (places < 0).any():
+        raise InputError(
+            f"{release.file(table)} names the patient {rows['patient'].iloc[places.argmin()]}, who "
+            f"is not in {release.file('patients')}. Use whole tables from one release."
+        )
+    people, time = patients.iloc[places].set_axis(rows.index), rows["time"].dt
+    if release.version == 4:
+        age = people["anchor_age"] + time.year - people["anchor_year"]
+    else:
+        born = people["dob"].dt
+        before_birthday = time.month * 32 + time.day < born.month * 32 + born.day
+        age = (time.year - born.year - before_birthday).clip(0, OLDEST)
+    return rows.assign(age=age.astype("float64"), gender=people["gender"])
+
+
+def read_codes(release: Release, table: str, cases: pd.Series | None = None) -> pd.DataFrame:
+    """`case`, `rank` (1 is the principal code) and `code`, such as ICD9:0389 or ICD10:A419."""
+    columns = {"hadm_id": ID, "seq_num": NUMBER, "icd_code": TEXT}
+    columns |= {"icd_version": ID} if release.version == 4 else {}
+    rows = release.read(table, columns, None if cases is None else Among("hadm_id", cases))
+    release.note_rows(table)
+    rows = release.drop(rows, rows["icd_code"].isna(), table, "no code")
+    codes = rows["icd_code"].cat
+    if (
+        table == "diagnoses_icd"
+        and (short := codes.categories[codes.categories.str.len() < 3]).size
+    ):
+        raise InputError(
+            f"{release.file(table)} has the code '{short[0]}', which is too short for ICD: a "
+            f"spreadsheet has probably dropped leading zeros. {USE_THE_ORIGINAL}"
+        )
+    # The same string can be a different diagnosis in each version.
+    names = [f"ICD{version}:{code}" for version in (10, 9) for code in codes.categories.tolist()]
+    ninth = rows["icd_version"].to_numpy() == 9 if release.version == 4 else True
+    numbers = codes.codes.to_numpy(np.int32) + np.int32(len(codes.categories)) * ninth
+    code = pd.Categorical.from_codes(numbers, pd.Index(names, dtype="str"), validate=False)
+    return pd.DataFrame(
+        {"case": rows["hadm_id"], "rank": rows["seq_num"], "code": code}, copy=False
+    )
+
+
+def commonest(rows: pd.DataFrame, column: str, cases: pd.Series, limit: int | None) -> np.ndarray:
+    """The mask of the rows whose category is among those that most of `cases` have."""
+    counted = rows.loc[rows["case"].isin(cases), ["case", column]].drop_duplicates()
+    counts = counted[column].value_counts(sort=False)
+    top = set(counts[counts > 0].sort_values(ascending=False, kind="stable").index[:limit])
+    return per_value(rows[column], top.__contains__, False)
+
+
+def _identified(release: Release, table: str, rows: pd.DataFrame, key: str) -> pd.DataFrame:
+    release.note_rows(table)
+    rows = release.drop(rows, rows[key] < 0, table, "no id")
+    if (repeats := rows[key][rows[key].duplicated()]).size:
+        raise InputError(
+            f"{release.file(table)} lists {key} {repeats.iloc[0]} twice. {USE_THE_ORIGINAL}"
+        )
+    return rows

@@ -1,0 +1,97 @@
+"""What was known about a patient before a case.
+
+A fact is a row of `patient`, `time` (from when it was known) and a value, most often `code`.
+"""
+
+from collections.abc import Mapping
+
+import numpy as np
+import pandas as pd
+
+from drugrx.data.mimic.names import has_word, per_value, recode
+from drugrx.data.mimic.release import Among, Release
+from drugrx.data.mimic.scan import ID, TEXT, TIME
+
+DAY = np.timedelta64(1, "D")
+LAST_MOMENT = DAY - np.timedelta64(1, "s")
+"""What has only a date counts as known at the end of that day."""
+
+
+def facts_before(cases: pd.DataFrame, facts: pd.DataFrame, days: float) -> pd.DataFrame:
+    """`case`, `code` and `days` ago, for each fact known within `days` before a case's time."""
+    facts = facts.dropna().drop_duplicates(["patient", "time", "code"])
+    # One integer key orders the facts by patient and time: 2**38 seconds are 8,700 years.
+    now = cases["time"].to_numpy("datetime64[s]").astype(np.int64)
+    known = facts["time"].to_numpy("datetime64[s]").astype(np.int64)
+    patients = pd.Index(cases["patient"].unique())
+    keys = (patients.get_indexer(facts["patient"]) << 38) + known
+    order = np.argsort(keys)
+    ends = (patients.get_indexer(cases["patient"]) << 38) + now
+    first, last = np.searchsorted(keys[order], [ends - int(min(days, 1e5) * 86400), ends])
+    case = np.repeat(np.arange(len(cases)), last - first)
+    fact = order[np.arange(len(case)) + (last - np.cumsum(last - first))[case]]
+    return pd.DataFrame(
+        {
+            "case": cases["case"].array.take(case),
+            "code": facts["code"].array.take(fact),
+            "days": (now[case] - known[fact]) / 86400,
+        },
+        copy=False,
+    )
+
+
+def latest_before(cases: pd.DataFrame, facts: pd.DataFrame, days: float | None) -> pd.DataFrame:
+    """For each case, the other columns of the last fact before it. Ties go to the highest value."""
+    values = [name for name in facts.columns if name not in ("patient", "time")]
+    ordered = cases[["patient", "time"]].sort_values("time")
+    found = pd.merge_asof(
+        ordered,
+        facts.dropna(subset="time").sort_values(["time", *values]),
+        on="time",
+        by="patient",
+        tolerance=None if days is None else pd.Timedelta(days=min(days, 1e5)).as_unit("us"),
+        allow_exact_matches=False,
+    )
+    return found[values].set_axis(ordered.index).reindex(cases.index)
+
+
+def disease_facts(codes: pd.DataFrame, admissions: pd.DataFrame) -> pd.DataFrame:
+    """Diagnoses cut to three characters. They are assigned at discharge, and known from then."""
+    facts = codes.assign(code=recode(codes["code"], lambda code: code[: code.index(":") + 4]))
+    return facts[["case", "code"]].merge(_discharges(admissions), on="case").drop(columns="case")
+
+
+def _discharges(admissions: pd.DataFrame) -> pd.DataFrame:
+    # Some discharges precede their admission, and must not make a case its own history.
+    time = admissions["end"].mask(admissions["end"] < admissions["time"], admissions["time"])
+    return admissions[["case", "patient"]].assign(time=time)
+
+
+def prescribed_classes(
+    release: Release,
+    admissions: pd.DataFrame,
+    classes: Mapping[str, list[str]],
+    exceptions: list[str],
+) -> pd.DataFrame:
+    """Facts with their admission as `case`: a row for each prescription and class that it is in."""
+    columns = {"hadm_id": ID, "starttime": TIME, "drug": TEXT}
+    rows = release.read("prescriptions", columns, Among("hadm_id", admissions["case"]))
+    release.note_rows("prescriptions")
+    rows, names = rows[~per_value(rows["drug"], has_word(exceptions), False)], sorted(classes)
+    members = [np.flatnonzero(per_value(rows["drug"], has_word(classes[n]), False)) for n in names]
+    rows = rows.iloc[np.concatenate([np.empty(0, int), *members])]
+    release.note(
+        "prescriptions: in a class, and of a patient who may qualify", rows.index.nunique()
+    )
+    codes = np.repeat(np.arange(len(names)), [len(found) for found in members])
+    stays = admissions.set_index("case").loc[rows["hadm_id"]]
+    started = rows["starttime"].to_numpy() + (LAST_MOMENT if release.version == 3 else 0 * DAY)
+    return pd.DataFrame(
+        {
+            "case": rows["hadm_id"].to_numpy(),
+            "patient": stays["patient"].to_numpy(),
+            # Orders can be dated before their admission, and must not become its own history.
+            "time": np.maximum(started, stays["time"].to_numpy()),
+            "code": pd.Categorical.from_codes(codes, pd.Index(names, dtype="str")),
+        }
+    )

@@ -1,0 +1,151 @@
+"""The tables of one MIMIC folder, under the same names whatever the release."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from numpy.typing import ArrayLike
+
+from drugrx.data.mimic.names import recode
+from drugrx.data.mimic.scan import TEXT, USE_THE_ORIGINAL, RowFilter, read_header, scan
+from drugrx.errors import InputError
+
+TITLES = {3: "MIMIC-III", 4: "MIMIC-IV"}
+SIMULATED_MARKER = "SIMULATED.txt"
+MODULES = ("core", "hosp", "icu")
+OTHER_NAMES = {
+    "ethnicity": "race",
+    "icd_code": "icd9_code",
+    "starttime": "startdate",
+    "stoptime": "enddate",
+}
+# `wget -r` leaves the tables in physionet.org/files/mimiciv/3.1.
+NESTING = 4
+
+
+class Release:
+    """Reads tables, and keeps the flow: how many rows were read, and how many dropped and why."""
+
+    def __init__(self, folder: Path, version: int) -> None:
+        self.folder = _root(folder)
+        self.version = version
+        self.flow: list[tuple[str, int]] = []
+        self.rows: dict[str, int] = {}
+        self._files = _tables(self.folder)
+        header = read_header(patients := self.file("patients"))
+        found = 4 if "anchor_age" in header else 3 if "dob" in header else version
+        if found != version:
+            raise InputError(
+                f"{patients} is from {TITLES[found]}, not {TITLES[version]}. "
+                f"Use dataset=mimic{found} or one of its recipes."
+            )
+
+    def file(self, table: str) -> Path:
+        if table not in self._files:
+            name = table.upper() if self.version == 3 else table
+            raise InputError(
+                f"{self.folder} lacks the {TITLES[self.version]} table {name}.csv.gz "
+                f"(or {name}.csv), which these settings need."
+            )
+        return self._files[table]
+
+    def read(
+        self, table: str, columns: Mapping[str, pa.DataType], keep: RowFilter | None = None
+    ) -> pd.DataFrame:
+        """Text comes as trimmed categories, and an empty id as -1."""
+        file = self.file(table)
+        header = read_header(file)
+        actual = {name: _column(name, header, file) for name in columns}
+        found, self.rows[table] = scan(file, {actual[n]: columns[n] for n in columns}, keep)
+        frame = {}
+        for name, kind in columns.items():
+            values = found[actual[name]]
+            values = (values.fill_null(-1) if pa.types.is_integer(kind) else values).to_pandas()
+            frame[name] = recode(values, lambda s: s.strip() or None) if kind == TEXT else values
+            found = found.drop_columns(actual[name])
+        return pd.DataFrame(frame, copy=False)
+
+    def note(self, step: str, count: int | np.integer) -> None:
+        self.flow.append((step, int(count)))
+
+    def note_rows(self, table: str) -> None:
+        self.note(f"{table}: rows read", self.rows[table])
+
+    def drop(self, rows: pd.DataFrame, where: ArrayLike, table: str, why: str) -> pd.DataFrame:
+        mask = np.asarray(where, dtype=bool)
+        if not mask.any():
+            return rows
+        self.note(f"{table}: dropped, {why}", mask.sum())
+        return rows[~mask]
+
+
+class Among:
+    """A row filter for the rows whose id is among those wanted. It notes which ids occur."""
+
+    def __init__(self, column: str, ids: ArrayLike, wanted: ArrayLike | None = None) -> None:
+        self._column = column
+        self._ids = pd.Index(pd.unique(np.asarray(ids)))
+        self._ids.get_indexer([0])  # Builds the hash table before threads share it.
+        every = np.ones(len(self._ids), bool)
+        self._wanted = np.append(every if wanted is None else wanted, False)
+        self._seen = np.zeros(len(self._ids) + 1, bool)
+        self._strays: list[int] = []
+
+    def __call__(self, block: pa.Table) -> np.ndarray:
+        places = self._ids.get_indexer(block[self._column].fill_null(-1).to_numpy())
+        self._seen[places] = True
+        self._strays.append(int(np.count_nonzero(places < 0)))
+        return self._wanted[places]
+
+    @property
+    def seen(self) -> np.ndarray:
+        return self._seen[:-1]
+
+    @property
+    def strays(self) -> int:
+        """The number of rows whose id is empty or not listed."""
+        return sum(self._strays)
+
+
+def _column(name: str, header: list[str], file: Path) -> str:
+    found = [column for column in header if column in (name, OTHER_NAMES.get(name))]
+    if len(found) == 1:
+        return found[0]
+    if found:
+        raise InputError(f"{file} has the column '{name}' twice. {USE_THE_ORIGINAL}")
+    if len(header) < 2 or not any(column.endswith("id") for column in header):
+        raise InputError(
+            f"{file} does not start with a row of comma-separated column names. {USE_THE_ORIGINAL}"
+        )
+    either = f"'{name}' or '{OTHER_NAMES[name]}'" if name in OTHER_NAMES else f"'{name}'"
+    raise InputError(f"{file} has no column {either}. {USE_THE_ORIGINAL}")
+
+
+def _tables(folder: Path) -> dict[str, Path]:
+    """A gzipped table wins over its unpacked copy, because gzip proves it whole."""
+    places = [folder, *(folder / module for module in MODULES)]
+    return {
+        file.name.lower().removesuffix(suffix): file
+        for suffix in (".csv", ".csv.gz")
+        for place in places
+        for file in sorted(place.glob("*"))
+        if file.name.lower().endswith(suffix) and file.is_file()
+    }
+
+
+def _root(folder: Path) -> Path:
+    """The folder itself, or the one release that a download left beneath it."""
+    level = [folder]
+    for _ in range(NESTING + 1):
+        roots = [place for place in level if {"admissions", "patients"} & set(_tables(place))]
+        if len(roots) > 1:
+            listed = ", ".join(map(str, roots))
+            raise InputError(f"{folder} holds several releases. Set dataset.path to one: {listed}")
+        if roots:
+            return roots[0]
+        level = [inner for place in level for inner in sorted(place.glob("[!.]*/"))]
+        if len(level) > 200:  # Not a download, and searching on could take long.
+            break
+    return folder

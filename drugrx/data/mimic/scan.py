@@ -1,0 +1,177 @@
+"""Stream a few columns and rows out of a large CSV file, in PhysioNet's dialect.
+
+One thread decompresses and cuts the file into blocks of whole rows. Others parse each block and
+drop its unwanted rows before converting them, so memory follows what is kept.
+"""
+
+import csv
+import re
+from collections import deque
+from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+from typing import BinaryIO
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.csv
+
+from drugrx.data import progress
+from drugrx.errors import InputError
+
+ID, TEXT, NUMBER, TIME = pa.int64(), pa.string(), pa.float64(), pa.timestamp("us")
+BLOCK_BYTES = 2 << 20
+WORKERS = 3  # More would wait for the decompression.
+USE_THE_ORIGINAL = "Use the file as PhysioNet provides it."
+
+RowFilter = Callable[[pa.Table], np.ndarray]
+"""Gives the mask of the rows to keep, from the ID columns of a block."""
+
+
+def read_header(file: Path) -> list[str]:
+    with _opened(file) as (stream, _):
+        return _header(stream)
+
+
+def scan(
+    file: Path, columns: Mapping[str, pa.DataType], keep: RowFilter | None = None
+) -> tuple[pa.Table, int]:
+    """The rows kept, with text dictionary-encoded, and the number of rows in the file."""
+    parts: list[pa.Table] = []
+    pending: deque[Future[tuple[pa.Table, int]]] = deque()
+    rows, size = 0, file.stat().st_size
+    with _opened(file) as (stream, raw), ThreadPoolExecutor(WORKERS) as pool:
+        header = _header(stream)
+        work = partial(_read_block, header=header, columns=columns, keep=keep)
+
+        def collect() -> None:
+            nonlocal rows
+            try:
+                part, count = pending.popleft().result()
+            except pa.ArrowInvalid as error:
+                cause = _explained(str(error), header, rows)
+                raise InputError(f"{file}: {cause}. {USE_THE_ORIGINAL}") from None
+            parts.append(part)
+            rows += count
+
+        for block in _blocks(stream, file):
+            pending.append(pool.submit(work, block))
+            progress.report(file, raw.tell(), size)
+            if len(pending) > 2 * WORKERS:
+                collect()
+        while pending:
+            collect()
+    if not rows:
+        raise InputError(f"{file} has a header but no rows. Download it again.")
+    return pa.concat_tables(parts), rows
+
+
+@contextmanager
+def _opened(file: Path) -> Iterator[tuple[BinaryIO, BinaryIO]]:
+    """The file's text as bytes, and the file on disk."""
+    from isal import igzip, isal_zlib
+
+    try:
+        with file.open("rb") as raw:
+            yield igzip.open(raw) if file.suffix.lower() == ".gz" else raw, raw
+    except EOFError:
+        raise InputError(f"{file} is truncated. Download it again.") from None
+    except (igzip.BadGzipFile, isal_zlib.error) as error:
+        raise InputError(f"{file} is damaged ({error}). Download it again.") from None
+    except (UnicodeDecodeError, csv.Error):
+        raise InputError(f"{file} is not UTF-8 CSV text. {USE_THE_ORIGINAL}") from None
+    except OSError as error:
+        raise InputError(f"Cannot read {file}: {error.strerror}.") from None
+
+
+def _header(stream: BinaryIO) -> list[str]:
+    line = stream.readline(1 << 16).decode("utf-8-sig")
+    return [name.strip().lower() for name in next(csv.reader([line]))]
+
+
+def _blocks(stream: BinaryIO, file: Path) -> Iterator[memoryview]:
+    """Cut at line ends outside quotes. Arrow's own reader parses each byte twice to find them."""
+    rest = b""
+    while True:
+        block = np.empty(len(rest) + BLOCK_BYTES, np.uint8)
+        block[: len(rest)] = np.frombuffer(rest, np.uint8)
+        size = len(rest) + stream.readinto(block[len(rest) :].data)  # type: ignore[attr-defined]
+        block = block[:size]
+        quotes = int(np.count_nonzero(block == ord('"')))
+        last = size < len(rest) + BLOCK_BYTES
+        end = size if last and quotes % 2 == 0 else _last_row_end(block, quotes)
+        if end is None or (last and end < size):
+            raise InputError(
+                f"{file} has a quote that is never closed, or is truncated. {USE_THE_ORIGINAL}"
+            )
+        if end:
+            yield block[:end].data
+        if last:
+            return
+        rest = block[end:].tobytes()
+
+
+def _last_row_end(block: np.ndarray, quotes: int) -> int | None:
+    """Where the last whole row ends: after a line break with an even number of quotes before it."""
+    for start in (max(len(block) - 1024, 0), 0):
+        tail = block[start:]
+        quotes_after = np.cumsum(tail[::-1] == ord('"'))[::-1]
+        ends = np.flatnonzero((tail == ord("\n")) & ((quotes - quotes_after) % 2 == 0))
+        if ends.size:
+            return start + int(ends[-1]) + 1
+    return None
+
+
+def _read_block(
+    block: memoryview,
+    header: list[str],
+    columns: Mapping[str, pa.DataType],
+    keep: RowFilter | None,
+) -> tuple[pa.Table, int]:
+    unconverted = {name: ID if kind == ID else TEXT for name, kind in columns.items()}
+    table = _parse(block, header, unconverted if keep else columns)
+    kept = table.filter(keep(table)) if keep else table
+    try:
+        converted = {
+            name: kept[name].dictionary_encode() if kind == TEXT else kept[name].cast(kind)
+            for name, kind in columns.items()
+        }
+    except pa.ArrowInvalid:
+        _parse(block, header, columns)  # Fails too, and names the row.
+        raise
+    return pa.table(converted), len(table)
+
+
+def _parse(block: memoryview, header: list[str], types: Mapping[str, pa.DataType]) -> pa.Table:
+    return pyarrow.csv.read_csv(
+        pa.py_buffer(block),
+        pyarrow.csv.ReadOptions(column_names=header, use_threads=False, block_size=len(block) + 1),
+        pyarrow.csv.ParseOptions(newlines_in_values=True),
+        pyarrow.csv.ConvertOptions(
+            column_types=types,
+            include_columns=list(types),
+            null_values=[""],
+            strings_can_be_null=True,
+        ),
+    )
+
+
+def _explained(message: str, header: list[str], rows_before: int) -> str:
+    """Arrow's message about a block, in terms of the file."""
+    place = []
+    if row := re.search(r"Row #(\d+)", message):
+        place.append(f"row {rows_before + int(row[1]) + 1}")
+    if column := re.search(r"column #(\d+)", message):
+        place.append(f"column '{header[int(column[1])]}'")
+    if width := re.search(r"Expected (\d+) columns, got (\d+)", message):
+        cause = f"has {width[2]} fields, not {width[1]}, so the file is truncated or edited"
+    elif value := re.search(r"error to (int64|double|timestamp).*invalid value ('.*')", message):
+        wanted = {"int64": "a whole number", "double": "a number"}
+        cause = f"holds {value[2]}, not {wanted.get(value[1], 'a time like 2150-01-31 08:00:00')}"
+    elif "UTF8" in message:
+        cause = "is not UTF-8 text"
+    else:
+        return message
+    return f"{', '.join(place)} {cause}"

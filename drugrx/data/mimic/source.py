@@ -1,0 +1,68 @@
+"""What every MIMIC recipe shares: where its folder is, and how its cohort is described."""
+
+from abc import abstractmethod
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Literal
+
+import pandas as pd
+
+from drugrx.data.cohort import Cohort
+from drugrx.data.download import local_folder, locate
+from drugrx.data.mimic import physionet
+from drugrx.data.mimic.release import SIMULATED_MARKER, TITLES, Release
+from drugrx.data.source import Source
+from drugrx.errors import InputError
+from drugrx.paths import data_dir
+from drugrx.settings import at_least
+
+
+@dataclass(frozen=True, kw_only=True)
+class MimicSource(Source):
+    release: Literal[3, 4]
+    path: str | None = None
+    demo: bool = False
+    min_age: int = at_least(0, 16)
+
+    @abstractmethod
+    def tables(self) -> list[str]:
+        """The tables that the recipe reads besides patients and admissions."""
+
+    @abstractmethod
+    def build(self, release: Release) -> Cohort: ...
+
+    def files(self) -> list[Path]:
+        return self._files(self._open())
+
+    def read(self) -> Cohort:
+        release = self._open()
+        marked = release.folder / SIMULATED_MARKER in self._files(release)
+        cohort = self.build(release)
+        about = replace(cohort.about, clock="per_patient", simulated=marked, flow=release.flow)
+        return replace(cohort, about=about)
+
+    def of_age(self, release: Release, cases: pd.DataFrame, table: str) -> pd.DataFrame:
+        return release.drop(cases, cases["age"] < self.min_age, table, f"under {self.min_age}")
+
+    def _files(self, release: Release) -> list[Path]:
+        tables = [release.file(table) for table in ("patients", "admissions", *self.tables())]
+        return [*tables, *release.folder.glob(SIMULATED_MARKER)]
+
+    def _open(self) -> Release:
+        name = f"mimic{self.release}"
+        if self.demo:
+            url, checksums = physionet.DEMO_URLS[self.release], physionet.DEMO_FILES[self.release]
+            return Release(locate(f"{name}-demo", self.path, url, checksums), self.release)
+        if not (folder := local_folder(name, self.path)):
+            raise InputError(
+                f"There is no folder {data_dir() / name}. {TITLES[self.release]} is credentialed: "
+                f"apply for access and download it at {physionet.PAGES[self.release]}, then set "
+                f"dataset.path to the unpacked folder. To try the open demo, use "
+                f"dataset={name}_demo."
+            )
+        return Release(folder, self.release)
+
+
+def nobody_left(release: Release) -> InputError:
+    steps = "".join(f"\n  {count:>12,}  {step}" for step, count in release.flow)
+    return InputError(f"These settings leave no case with a drug in {release.folder}:{steps}")
