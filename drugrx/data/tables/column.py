@@ -1,0 +1,125 @@
+"""A column of a user's file, held as text until its meaning is known."""
+
+from __future__ import annotations
+
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from drugrx.errors import InputError
+
+# "None" is left out: it is a real category of many clinical attributes.
+MISSING = ["", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NaT", "NULL", "null", "\\N"]
+PADDING = " \t\r\n\u00a0\u202f\u2007\u2009\u3000\u200b\u200e\u200f\ufeff"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Style:
+    """What a file cannot always tell about itself."""
+
+    encoding: str = "utf-8"
+    decimal: Literal["auto", "point", "comma"] = "auto"
+    time_format: str | None = None
+
+
+def fold(text: str) -> str:
+    """One form for all spellings that differ only by case, spaces or Unicode form."""
+    return _tidy(text).casefold()
+
+
+def _tidy(text: str) -> str:
+    return " ".join(unicodedata.normalize("NFC", text).split())
+
+
+@dataclass(frozen=True)
+class Column:
+    """Each distinct cell is kept once, so that work on text does not grow with the rows."""
+
+    file: str
+    header: str
+    values: pd.Series
+    """The distinct cells, trimmed."""
+    codes: np.ndarray
+    """For each row, its position in `values`, or -1 where the cell is empty."""
+    rows: np.ndarray
+    """For each row, its number as a spreadsheet shows it."""
+    decimal: Literal["point", "comma"] | None = "point"
+    """The decimal mark that the file suggests, for numbers such as 1.234 that can be read twice."""
+
+    @property
+    def filled(self) -> np.ndarray:
+        return self.codes >= 0
+
+    @property
+    def counts(self) -> np.ndarray:
+        """The number of rows that hold each of `values`."""
+        return np.bincount(self.codes + 1, minlength=len(self.values) + 1)[1:]
+
+    def spread(self, per_value: pd.Series | np.ndarray, empty: object) -> np.ndarray:
+        """Turn a result for each of `values` into one for each row."""
+        results = np.asarray(per_value)
+        return np.append(results, np.array([empty], dtype=results.dtype))[self.codes]
+
+    def text(self) -> pd.Series:
+        return pd.Series(self.values.array.take(self.codes, allow_fill=True))
+
+    def spelled_alike(self, known: Iterable[str] = ()) -> pd.Categorical:
+        """Merge spellings into the known one, or else the most frequent."""
+        values, spellings = self.values.tolist(), sorted(known)
+        uses: Counter[str] = Counter()
+        for value, count in zip(values, self.counts.tolist(), strict=True):
+            uses[_tidy(value)] += count
+        ranked = [*spellings, *sorted(uses, key=lambda spelling: (-uses[spelling], spelling))]
+        best = {fold(spelling): spelling for spelling in reversed(ranked)}
+        # Another source's vocabulary may tell apart what is merged here, so an exact match stands.
+        exact = set(spellings)
+        chosen = [value if value in exact else best[fold(value)] for value in values]
+        codes, names = pd.factorize(pd.Series(chosen, dtype="str"))
+        return pd.Categorical.from_codes(self.spread(codes, -1), names, validate=False)
+
+    def refuse(self, bad_values: pd.Series | np.ndarray, why: str) -> None:
+        """Raise at the first row that holds one of the marked `values`."""
+        if np.any(bad_values):
+            self.refuse_rows(self.spread(bad_values, False), why)
+
+    def refuse_rows(self, bad_rows: np.ndarray, why: str) -> None:
+        if not (total := int(np.count_nonzero(bad_rows))):
+            return
+        first = int(np.argmax(bad_rows))
+        code = self.codes[first]
+        cell = repr(self.values.iloc[code][:60]) if code >= 0 else "the cell"
+        others = f" ({total:,} rows are like this.)" if total > 1 else ""
+        raise InputError(
+            f"{self.file}, row {self.rows[first]}, column '{self.header}': {cell} {why}{others}"
+        )
+
+    def complete(self) -> Column:
+        self.refuse_rows(~self.filled, "is empty. Fill it in or remove the row.")
+        return self
+
+
+def encode(cells: pa.ChunkedArray) -> tuple[pd.Series, np.ndarray]:
+    """The `values` and `codes` of a column of any Arrow type."""
+    if not pa.types.is_dictionary(cells.type):
+        cells = (
+            cells.cast(pa.string()) if pa.types.is_null(cells.type) else cells
+        ).dictionary_encode()
+    encoded = cells.combine_chunks()
+    raw = encoded.dictionary.cast(pa.large_string())
+    text = pc.utf8_trim(raw, PADDING)
+    # Quotes survive parsing after a space, and in ="007", which keeps Excel from dropping zeros.
+    if pc.any(pc.ends_with(text, '"')).as_py():
+        text = pc.replace_substring_regex(text, '^=?"([^"]*)"$', r"\1")
+    text = pc.if_else(pc.is_in(text, pa.array(MISSING)), None, text)
+    codes = encoded.indices.cast(pa.int32())
+    if not text.equals(raw):
+        merged = text.dictionary_encode()
+        text, codes = merged.dictionary, merged.indices.take(codes)
+    return pd.Series(text, dtype="str"), codes.fill_null(-1).to_numpy()

@@ -1,0 +1,150 @@
+"""One CSV, Excel or Parquet file as columns of text, wherever its header is."""
+
+import csv
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from drugrx.data.tables.column import Column, Style, encode
+from drugrx.data.tables.delimited import read_delimited
+from drugrx.data.tables.header import HEADER_ROWS, Body, Request, find_header, header_key, no_header
+from drugrx.errors import InputError
+
+WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
+SUFFIXES = (".csv", ".tsv", ".txt", ".csv.gz", ".tsv.gz", ".parquet", *WORKBOOKS)
+
+
+@dataclass(frozen=True)
+class Sheet:
+    columns: dict[str, Column]
+    unread: list[str]
+    """The headers of the other columns."""
+
+
+def read_table(
+    path: Path, required: Sequence[str], optional: Sequence[str] = (), style: Style | None = None
+) -> pd.DataFrame:
+    """These columns as trimmed text, missing where empty, indexed by the file's row numbers."""
+    columns = read_sheet(path, Request(required, optional), style or Style()).columns
+    table = pd.DataFrame({name: column.text() for name, column in columns.items()})
+    return table.set_axis(columns[required[0]].rows)
+
+
+def read_sheet(path: Path, request: Request, style: Style) -> Sheet:
+    if not path.is_file():
+        raise InputError(f"There is no file {path}.")
+    try:
+        if path.suffix.lower() in WORKBOOKS:
+            body = _workbook(path, request)
+        elif path.suffix.lower() == ".parquet":
+            body = _parquet(path, request)
+        else:
+            body = read_delimited(path, request, style.encoding)
+        return _sheet(path, body, request, style)
+    except (UnicodeError, pa.ArrowException, OSError, csv.Error) as error:
+        if isinstance(error, UnicodeError) or "invalid UTF8" in str(error):
+            raise InputError(
+                f"{path} is not {style.encoding} text. Save it as 'CSV UTF-8' or as .xlsx, or "
+                "set dataset.encoding (cp1252 for Excel's plain CSV, utf-16 for 'Unicode Text')."
+            ) from error
+        raise InputError(f"{path} cannot be read: {str(error)[:200]}") from error
+
+
+def _sheet(path: Path, body: Body, request: Request, style: Style) -> Sheet:
+    positions = request.positions(body.header)
+    keys = [header_key(cell) for cell in body.header]
+    columns = {}
+    for name, place in positions.items():
+        header = body.header[place].strip()
+        if keys.count(keys[place]) > 1:
+            raise InputError(f"{path} has two columns called '{header}'. Rename or remove one.")
+        columns[name] = Column(str(path), header, *encode(body.cells[place]), body.rows)
+    keep = np.logical_or.reduce([column.filled for column in columns.values()])
+    # Exports that were pasted together repeat their header.
+    keep &= ~np.logical_and.reduce(
+        [c.spread(c.values == c.header, False) for c in columns.values()]
+    )
+    decimal = _decimal(body.delimiter, columns.values(), style)
+    for name, column in columns.items():
+        # Typed cells were turned into text here, with a point, whatever the user's habit.
+        columns[name] = replace(_kept(column, keep), decimal=decimal if body.delimiter else "point")
+    unread = [cell.strip() for i, cell in enumerate(body.header) if i not in positions.values()]
+    return Sheet(columns, [header for header in unread if header])
+
+
+def _kept(column: Column, keep: np.ndarray) -> Column:
+    """Drop rows, and the values that no row holds."""
+    if not keep.all():
+        column = replace(column, codes=column.codes[keep], rows=column.rows[keep])
+    if (used := column.counts > 0).all():
+        return column
+    values = column.values[used].reset_index(drop=True)
+    return replace(column, values=values, codes=column.spread(np.cumsum(used) - 1, -1))
+
+
+def _decimal(
+    delimiter: str | None, columns: Collection[Column], style: Style
+) -> Literal["point", "comma"] | None:
+    if style.decimal != "auto":
+        return style.decimal
+    if delimiter == ",":
+        return "point"
+    if any(c.values.str.fullmatch(r"-?(0,\d+|\d+,(\d\d?|\d{4,}))").any() for c in columns):
+        return "comma"
+    return None if delimiter == ";" else "point"
+
+
+def _parquet(path: Path, request: Request) -> Body:
+    from pyarrow.parquet import ParquetFile
+
+    with ParquetFile(path) as file:
+        header = file.schema_arrow.names
+        if request.lacking(header):
+            raise no_header(path, [header], request)
+        places = request.positions(header).values()
+        table = file.read([header[place] for place in places])
+    cells = {place: table[table.column_names.index(header[place])] for place in places}
+    return Body(header, cells, np.arange(len(table)) + 1)
+
+
+def _workbook(path: Path, request: Request) -> Body:
+    from python_calamine import CalamineError, CalamineWorkbook
+
+    try:
+        with CalamineWorkbook.from_path(path) as book:
+            sheets = {
+                name: book.get_sheet_by_name(name).to_python(skip_empty_area=False)
+                for name in book.sheet_names
+            }
+    except CalamineError as error:
+        raise InputError(
+            f"{path} cannot be read as a workbook ({error}). Save it again, without a password."
+        ) from error
+    heads = {
+        name: [[_cell(value) for value in row] for row in rows[:HEADER_ROWS]]
+        for name, rows in sheets.items()
+    }
+    found = {n: at for n, head in heads.items() if (at := find_header(head, request)) is not None}
+    if not found:
+        raise no_header(path, [row for head in heads.values() for row in head], request)
+    if len(found) > 1:
+        raise InputError(f"{path} has several sheets that fit: {', '.join(found)}. Keep only one.")
+    [(name, start)] = found.items()
+    header, rows = heads[name][start], sheets[name][start + 1 :]
+    cells = {
+        place: pa.chunked_array([[_cell(row[place]) for row in rows]], pa.string())
+        for place in request.positions(header).values()
+    }
+    return Body(header, cells, np.arange(len(rows)) + start + 2)
+
+
+def _cell(value: object) -> str:
+    # Excel holds every number as a float, ids included.
+    if isinstance(value, float) and value.is_integer() and abs(value) < 1e15:
+        return str(int(value))
+    return str(value).lower() if isinstance(value, bool) else str(value)

@@ -1,0 +1,136 @@
+"""What cells mean: ids, numbers, times and yes or no. An ambiguous one is refused."""
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from drugrx.data.tables.column import Column
+from drugrx.errors import InputError
+
+GROUPING = " '’\u00a0\u202f\u2009"
+NO_NUMBER = ["-", "–", "—", ".", "?", "na", "n/a", "n.a.", "nan", "none", "null", "unknown"]
+LARGEST = 1e30  # sums must fit the float32 that models use
+YES_NO = dict.fromkeys(["1", "1.0", "1,0", "true", "t", "yes", "y"], 1.0)
+YES_NO |= dict.fromkeys(["0", "0.0", "0,0", "false", "f", "no", "n"], 0.0)
+# Doctors avoid an antibiotic of intermediate susceptibility, so it counts as resistant.
+RESISTANCE = YES_NO | dict.fromkeys(["r", "resistant", "i", "intermediate"], 1.0)
+RESISTANCE |= dict.fromkeys(["s", "susceptible", "sensitive"], 0.0)
+DAY_OR_MONTH_FIRST = r"^(\d\d?)[./-](\d\d?)[./-](\d{4})"
+
+
+def ids(column: Column) -> Column:
+    column.refuse(
+        column.values.str.fullmatch(r"\d[.,]\d+[eE]\+\d+"),
+        "is an id that a spreadsheet has rounded. Export the column as text.",
+    )
+    return column.complete()
+
+
+def loosely(values: pd.Series) -> pd.Series:
+    """Ids without what spreadsheets and typists change: case, leading zeros and a final `.0`."""
+    return values.str.lower().str.replace(r"\.0$", "", regex=True).str.lstrip("0")
+
+
+def _read_as(values: pd.Series, point: str, thousands: str) -> pd.Series:
+    group = f"[{thousands}{GROUPING}]"
+    whole = rf"([0-9]+|[1-9][0-9]{{0,2}}({group}[0-9]{{3}})+)"
+    pattern = rf"[-+−]?({whole}([{point}][0-9]*)?|[{point}][0-9]+)([eE][-+]?[0-9]+)?"
+    plain = values.where(values.str.fullmatch(pattern)).str.replace(group, "", regex=True)
+    plain = plain.str.replace(",", ".").str.replace("−", "-").str.lstrip("+")
+    return pd.Series(pa.array(plain).cast(pa.float64()).to_numpy(zero_copy_only=False))
+
+
+def is_number(values: pd.Series) -> pd.Series:
+    return _read_as(values, ".", ",").notna() | _read_as(values, ",", ".").notna()
+
+
+def is_placeholder(values: pd.Series) -> pd.Series:
+    """Cells that stand for a missing value among numbers."""
+    return values.str.lower().isin(NO_NUMBER)
+
+
+def numbers(column: Column, advice: str = "") -> np.ndarray:
+    point, comma = _read_as(column.values, ".", ","), _read_as(column.values, ",", ".")
+    column.refuse(
+        point.isna() & comma.isna() & ~is_placeholder(column.values), f"is not a number.{advice}"
+    )
+    only_point, only_comma = point.notna() & comma.isna(), comma.notna() & point.isna()
+    if only_point.any() and only_comma.any():
+        column.refuse(
+            min(only_point, only_comma, key=lambda marked: column.counts[marked].sum()),
+            f"has another decimal mark than the rest of its column.{advice}",
+        )
+    decimal = "point" if only_point.any() else "comma" if only_comma.any() else column.decimal
+    if decimal is None:
+        column.refuse(
+            (point - comma).abs() > 0,
+            "can be read with a decimal mark or a thousands mark. Write it without a thousands "
+            "mark and with one more decimal, or set dataset.decimal to point or comma.",
+        )
+    parsed = comma if decimal == "comma" else point
+    column.refuse(parsed.abs() > LARGEST, f"is too large.{advice}")
+    return column.spread(parsed, np.nan)
+
+
+def choices(column: Column, meanings: dict[str, float], expected: str) -> np.ndarray:
+    """1, 0 or NaN for each row."""
+    parsed = column.values.str.lower().map(meanings).astype("float64")
+    column.refuse(parsed.isna(), f"is not {expected}")
+    return column.spread(parsed, np.nan)
+
+
+def flags(column: Column) -> np.ndarray:
+    return choices(column, YES_NO, "1 or 0, true or false, yes or no.") == 1
+
+
+def times(column: Column, time_format: str | None) -> np.ndarray:
+    """Dates as UTC where they have a zone. Plain numbers, such as a visit's, only give an order."""
+    column.complete()
+    if time_format is None and is_number(column.values).all():
+        return numbers(column)
+    if time_format is None:
+        parsed = _dates(column)
+    else:
+        try:
+            parsed = _parse(column.values, time_format)
+        except ValueError as error:
+            raise InputError(f"dataset.time_format: {error}") from error
+    column.refuse(
+        parsed.isna(),
+        f"does not fit the format {time_format}."
+        if time_format
+        else "is not a date such as 2024-01-31 14:30. Rewrite it, or set dataset.time_format.",
+    )
+    return column.spread(parsed.dt.tz_localize(None).dt.as_unit("us"), "NaT")
+
+
+def _parse(values: pd.Series, time_format: str) -> pd.Series:
+    return pd.to_datetime(values, format=time_format, utc=True, errors="coerce").dt.as_unit("us")
+
+
+def _dates(column: Column) -> pd.Series:
+    values = column.values
+    if not (unordered := values.str.match(DAY_OR_MONTH_FIRST)).any():
+        return _year_first(values)
+    day_first = _year_first(values.str.replace(DAY_OR_MONTH_FIRST, r"\3-\2-\1", regex=True))
+    month_first = _year_first(values.str.replace(DAY_OR_MONTH_FIRST, r"\3-\1-\2", regex=True))
+    dotted = values[unordered].str.match(r"\d+\.").all()  # nobody writes month.day.year
+    if dotted or day_first.count() > month_first.count():
+        return day_first
+    if day_first.count() == month_first.count():
+        column.refuse(
+            day_first.notna() & (day_first != month_first),
+            "may have the day or the month first. Write it as 2024-01-31, or set "
+            "dataset.time_format, for example to '%d/%m/%Y'.",
+        )
+    return month_first
+
+
+def _year_first(values: pd.Series) -> pd.Series:
+    parsed = _parse(values.where(values.str.match(r"\d{4}")), "ISO8601")
+    # Left to a guessing parser are only forms whose year and month cannot be mistaken.
+    clear = values.str.contains(r"^\d{4}[./-]\d|[A-Za-z]{3}.*\b\d{4}\b") & parsed.isna()
+    if clear.any():
+        ordered = values.str.match(r"\d{4}[./-](0?\d|1[0-2])[./-]") | ~values.str.match(r"\d{4}")
+        parsed = parsed.fillna(_parse(values[clear & ordered], "mixed"))
+    return parsed
