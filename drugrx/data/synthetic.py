@@ -108,7 +108,9 @@ class Synthetic(Source):
         severity = rng.normal(0, 0.5, (self.cases, 1)).astype(np.float32)
 
         def chances(rows: slice, offset: float) -> np.ndarray:
-            return 1 / (1 + np.exp(-(causes[rows] @ effects + popularity + severity[rows] + offset)))
+            return 1 / (
+                1 + np.exp(-(causes[rows] @ effects + popularity + severity[rows] + offset))
+            )
 
         step, low, high = max(1, 2_000_000 // self.drugs), -20.0, 20.0
         for _ in range(20):
@@ -125,7 +127,10 @@ class Synthetic(Source):
 
 def _events(ids: pd.Series, syndromes: np.ndarray, rng: np.random.Generator) -> pd.DataFrame:
     tables = []
-    for kind, first_code, each, chance in (("icd", 7800, CODES_EACH, 0.4), ("procedure", 8800, 2, 0.3)):
+    for kind, first_code, each, chance in (
+        ("icd", 7800, CODES_EACH, 0.4),
+        ("procedure", 8800, 2, 0.3),
+    ):
         caused = np.repeat(syndromes, each, axis=1)
         case, code = np.nonzero(rng.random(caused.shape, np.float32) < 0.01 + chance * caused)
         tables.append(

@@ -99,7 +99,9 @@ class Spec:
         return new_model(self.model)
 
     def open(self) -> tuple[Cohort, Fold]:
-        knowledge = Knowledge(**json.loads((results_dir() / "knowledge" / self.knowledge).read_text()))
+        knowledge = Knowledge(
+            **json.loads((results_dir() / "knowledge" / self.knowledge).read_text())
+        )
         cohort = self.subset.of(open_cohort(self.data), knowledge, self.protocol.seed)
         return cohort, Fold.of(cohort, assign(cohort, self.protocol), knowledge)
 

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from drugrx.errors import InputError
 from drugrx.paths import results_dir
+from hpcjobs.atomic import write_atomically
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -67,3 +68,16 @@ def find_run(name: str) -> Run:
             "it. `drugrx results --csv` lists the runs."
         )
     return Run.open(matches[0])
+
+
+def keep_unsuited(header: dict[str, Any]) -> None:
+    """Record why a setting cannot work, so that the report can say so."""
+    write_atomically(
+        results_dir() / "unsuited" / f"{header['experiment']}.json", json.dumps(header)
+    )
+
+
+def unsuited() -> list[dict[str, Any]]:
+    """The names and the `reason` of each setting that was left out, oldest first."""
+    files = sorted((results_dir() / "unsuited").glob("[!.]*.json"), key=lambda f: f.stat().st_mtime)
+    return [json.loads(file.read_bytes()) for file in files]

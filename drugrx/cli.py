@@ -1,0 +1,28 @@
+"""`drugrx`: every command but the launcher."""
+
+from importlib import import_module
+
+import typer
+
+from drugrx.commands.faults import short_messages
+
+COMMANDS = ("prepare", "simulate", "results", "status", "cancel", "sync", "dashboard")
+
+app = typer.Typer(
+    help="Predict which drugs patients are given. Train with `python -m drugrx.launch`.",
+    add_completion=False,
+    no_args_is_help=True,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,  # its tracebacks would print patients' rows
+)
+for name in COMMANDS:
+    app.command(name)(getattr(import_module(f"drugrx.commands.{name}"), name))
+
+
+def main() -> None:
+    with short_messages():
+        app(prog_name="drugrx")
+
+
+if __name__ == "__main__":
+    main()

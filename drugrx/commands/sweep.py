@@ -1,0 +1,84 @@
+"""What `python -m drugrx.launch` does with its overrides."""
+
+import os
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from rich.console import Console
+from rich.progress import MofNCompleteColumn, Progress
+
+from drugrx.commands.prepare import prepare_with_progress
+from drugrx.commands.results import summary_table
+from drugrx.errors import InputError
+from drugrx.paths import results_dir
+from drugrx.runs.config import build, points
+from drugrx.runs.plan import Options, plan
+from drugrx.runs.store import Run, runs_dir
+from hpcjobs.cluster import Cluster, SlurmCluster
+from hpcjobs.sweep import run_sweep
+
+MOST_FAILURES_SHOWN = 20
+
+
+def sweep(overrides: Sequence[str]) -> None:
+    os.environ["DRUGRX_RESULTS"] = str(results_dir())
+    composed = points(overrides)
+    first = composed[0]
+    if any(point.config["cluster"] != first.config["cluster"] for point in composed):
+        raise InputError("A sweep runs on one cluster, with one value for each of its keys.")
+    cluster = build(first.config["cluster"], Cluster, "cluster")
+    planned = plan(composed, prepare_with_progress)
+    left_out = [f"{label}: {reason}" for label, reason in planned.unsuited.items()]
+    if not planned.jobs:
+        raise InputError("\n".join(left_out))
+    for line in left_out:
+        print(f"Left out {line}", file=sys.stderr)
+    if not isinstance(cluster, SlurmCluster):
+        _require_gpu({job.payload["device"] for job in planned.jobs})
+
+    console = Console(stderr=True)
+    columns = (*Progress.get_default_columns(), MofNCompleteColumn())
+    # No thread of its own refreshes the bar, since the workers are forked while it shows.
+    options = {"auto_refresh": False, "redirect_stdout": False, "redirect_stderr": False}
+    bar = Progress(*columns, console=console, transient=True, **options)  # type: ignore[arg-type]
+    runs = bar.add_task("Runs")
+
+    def show(ended: int, total: int) -> None:
+        if console.is_terminal:
+            bar.update(runs, completed=ended, total=total, refresh=True)
+            (bar.start if ended < total else bar.stop)()
+
+    names = [Path(o.partition("=")[2]).stem for o in overrides if o.startswith("sweep=")]
+    try:
+        outcome = run_sweep(
+            planned.jobs,
+            worker="drugrx.runs.worker:work",
+            done_dir=runs_dir(),
+            state_dir=results_dir() / "jobs",
+            cluster=cluster,
+            name=names[0] if names else first.names["dataset"],
+            code=sorted(planned.packages),
+            preload=sorted(planned.imports),
+            env={"DRUGRX_RESULTS": str(results_dir())},
+            then=["-m", "drugrx.cli", "report"] if Options.of(first).report else None,
+            progress=show,
+        )
+    finally:
+        bar.live.stop()
+    print(outcome.message)
+    paths = [runs_dir() / job.id for job in planned.jobs]
+    if outcome.finished and (stored := [Run.open(path) for path in paths if path.exists()]):
+        print(f"\n{summary_table(stored)}")
+    if failures := outcome.failures:
+        lines = [f"{f.label}: {f.cause}\n  log: {f.log}" for f in failures[:MOST_FAILURES_SHOWN]]
+        summary = f"{len(failures)} of {len(paths)} runs failed. `drugrx status` lists them."
+        raise InputError("\n".join([summary, *lines]))
+
+
+def _require_gpu(devices: set[str]) -> None:
+    if "cuda" in devices:
+        import torch
+
+        if not torch.cuda.device_count():  # unlike is_available, it leaves forking safe
+            raise InputError("device=cuda, but torch finds no GPU. Choices: auto, cpu.")

@@ -1,0 +1,43 @@
+defaults:
+  - dataset: synthetic
+  - model: ours
+  - cluster: local
+  - _self_
+
+sweep: null  # a name in sweeps/, or the path of a file like those
+split: 60-20-20  # 70-15-15, 80-10-10, 5fold
+holdout: null  # pairs, patients, time; null takes the data set's own
+seed: 0
+threshold: null  # what it maximises on validation: accuracy, f1, f1_per_drug; null fits the task
+subset:
+  cases: 0  # a seeded sample of this many; 0 keeps all
+  drugs: all  # mapped keeps those with a known structure
+  without: []  # attributes and kinds of event to drop
+  protected: true  # false drops religion, ethnicity, insurance and marital status
+knowledge:
+  _target_: drugrx.data.lookup.Lookup
+device: auto  # cpu, cuda
+threads: 1  # per run; it decides the last digits, so it is part of a run's id
+checkpoint_seconds: 120
+report: false  # true renders the tables once all runs have ended
+wandb:
+  mode: offline  # online, disabled
+  project: drugrx
+  entity: null
+
+hydra:
+  help:
+    app_name: drugrx.launch
+    template: |
+      Train and evaluate models. Finished runs are never computed twice.
+
+        python -m drugrx.launch -m dataset=paper split=60-20-20,5fold seed=0..9
+        python -m drugrx.launch -m sweep=table05 cluster=slurm
+
+      == Groups (group=option) ==
+
+      $APP_CONFIG_GROUPS
+      == Config (key=value, or key=a,b to sweep) ==
+
+      $CONFIG
+      --cfg job prints the config. --config-dir DIR adds your own models, data sets or clusters.

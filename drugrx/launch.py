@@ -1,0 +1,48 @@
+"""`python -m drugrx.launch`: the Hydra app that trains and evaluates."""
+
+import argparse
+import os
+import sys
+
+import hydra
+from omegaconf import DictConfig
+
+from drugrx.commands.faults import short_messages
+
+HYDRA_ANSWERS = {"--help", "-h", "--hydra-help", "--version", "--cfg", "-c", "--info", "-i"}
+HYDRA_ANSWERS |= {"--shell-completion", "-sc"}
+
+
+@hydra.main(config_path="pkg://drugrx.conf", config_name="config", version_base="1.3")
+def describe(config: DictConfig) -> None:
+    """Hydra answers the questions about the config, and returns before it would call this."""
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
+    parser.add_argument("-m", "--multirun", "--run", action="store_true")  # a list always sweeps
+    parser.add_argument("-cd", "--config-dir", action="append", default=[])
+    flags, rest = parser.parse_known_args()
+    folders = [*flags.config_dir, os.environ.get("DRUGRX_CONF", "")]
+    os.environ["DRUGRX_CONF"] = os.pathsep.join(folders)
+    with short_messages():
+        if HYDRA_ANSWERS & {argument.partition("=")[0] for argument in rest}:
+            from drugrx.runs.config import search_override
+            from drugrx.runs.overrides import spelled_for_hydra
+
+            overrides = [spelled_for_hydra(argument) for argument in rest if _is_override(argument)]
+            others = [argument for argument in rest if not _is_override(argument)]
+            sys.argv[1:] = [*overrides, search_override(), *others]
+            describe()
+        else:
+            from drugrx.commands.sweep import sweep
+
+            sweep(rest)
+
+
+def _is_override(argument: str) -> bool:
+    return "=" in argument and not argument.startswith("-")
+
+
+if __name__ == "__main__":
+    main()

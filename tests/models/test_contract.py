@@ -1,0 +1,1 @@
+from drugrx.testing import *  # noqa: F403
