@@ -1,6 +1,7 @@
 """Writing and submitting sbatch scripts, through submitit."""
 
 import os
+import re
 import shlex
 import sys
 from collections.abc import Mapping, Sequence
@@ -110,7 +111,9 @@ class Scripts:
             options[key] = special or getattr(cluster, key)
         options = {k: v for k, v in (options | extra).items() if v is not None and v is not False}
         for key, value in options.items():
-            if not f"{key}{value}".isprintable():
+            if not re.fullmatch(r"[a-z][a-z-]*", key):
+                raise ClusterError(f"{key!r} in cluster.sbatch is not an sbatch option.")
+            if not str(value).isprintable():
                 raise ClusterError(f"The sbatch option {key!r} must be one line, not {value!r}.")
 
         setup = [

@@ -2,6 +2,7 @@
 
 import atexit
 import faulthandler
+import io
 import multiprocessing
 import os
 import signal
@@ -46,11 +47,11 @@ def serve(pipe: Connection, sweep: Sweep, task: str, work: Work) -> None:
     signal.signal(STOP, _stop)
     threading.Thread(target=_die_with_parent, daemon=True).start()
     # The parent's streams may belong to its progress bar.
-    sys.stdout = sys.stderr = os.fdopen(
-        2, "w", buffering=1, encoding="utf-8", errors="backslashreplace", closefd=False
+    sys.stdout = sys.stderr = io.TextIOWrapper(
+        io.FileIO(2, "w", closefd=False), "utf-8", "backslashreplace", write_through=True
     )
     faulthandler.enable()
-    # multiprocessing skips exit handlers. Those that jobs register should run, but not the parent's.
+    # multiprocessing skips exit handlers. The jobs' own should run, but not the parent's.
     atexit._clear()
     with suppress(_Stopped):
         for job, patient in iter(pipe.recv, None):
@@ -88,8 +89,6 @@ def _try(job: Job, sweep: Sweep, task: str, work: Work, *, patient: bool) -> Rep
 
 
 def _print_to(log: Path) -> None:
-    with suppress(OSError):
-        sys.stderr.flush()
     with log.open("wb") as file:
         os.dup2(file.fileno(), 1)
         os.dup2(file.fileno(), 2)

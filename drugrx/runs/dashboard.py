@@ -79,7 +79,7 @@ def publish(settings: WandbSettings, varied: list[str]) -> str:
             earlier.sections, earlier.runset_settings = view.sections, view.runset_settings
             view = earlier
         view.save()
-    except load().Error as error:
+    except Exception as error:  # the client's transport errors share no other base
         raise InputError(
             f"W&B did not save the workspace: {error}\n"
             f"Has `drugrx sync` created the project '{settings.project}'?"

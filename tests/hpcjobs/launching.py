@@ -66,12 +66,12 @@ class Toy:
     def run(self, jobs, cluster, **more):
         return run_sweep(**self._arguments(jobs, cluster, **more))
 
-    def start(self, jobs, cluster, prefix=()):
+    def start(self, jobs, cluster):
         """Launch from another process, in a process group of its own as a shell would."""
         file = self.root / f"launch{len(self.launchers)}.pickle"
         file.write_bytes(pickle.dumps(self._arguments(jobs, cluster)))
         process = subprocess.Popen(
-            [*prefix, sys.executable, "-c", LAUNCHER, file],
+            [sys.executable, "-c", LAUNCHER, file],
             cwd=self.module.parent,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,

@@ -31,7 +31,6 @@ def work(payload):
         (folder / "first").write_text("x" * payload.get("size", 1))
         while payload.get("act") == "hold" and not (root / "release").exists():
             time.sleep(0.02)
-        time.sleep(payload.get("seconds", 0))
         result = {"value": FACTOR * int(name), "gpu": given_gpu(), "pid": os.getpid()}
         slurm = {key: value for key, value in os.environ.items() if key.startswith("SLURM_")}
         (folder / "result.json").write_text(json.dumps(result | slurm))

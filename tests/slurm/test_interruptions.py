@@ -1,12 +1,13 @@
 """Run 1 of three is interrupted half way through its write. Only that run may begin twice."""
 
 import socket
+from contextlib import suppress
 
 import pytest
 
 from drugrx.commands.cancel import cancel
 from hpcjobs import slurm
-from hpcjobs.cluster import SlurmCluster
+from hpcjobs.cluster import ClusterError, SlurmCluster
 from hpcjobs.slurm import call
 from tests.hpcjobs.launching import until
 
@@ -51,7 +52,8 @@ def test_a_node_that_goes_down(toy):
     begin(toy)
     node = f"NodeName={socket.gethostname().partition('.')[0]}"
     call("scontrol", "update", node, "State=DOWN", "Reason=test")
-    call("scontrol", "update", node, "State=RESUME")
+    with suppress(ClusterError):  # it may have come back by itself
+        call("scontrol", "update", node, "State=RESUME")
     assert_comes_back_by_itself(toy)
 
 

@@ -1,0 +1,179 @@
+"""A loopback stand-in for the W&B service, spoken to by the real client, and runs to send it."""
+
+import gzip
+import json
+import re
+import struct
+import threading
+from collections import defaultdict
+from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+from drugrx.runs import store
+from drugrx.runs.mirror import mirror
+
+PATIENT = "patient48151623"
+
+
+def record(seed=0, lr=0.01, folder="/secret-ward"):
+    config = {
+        "seed": seed,
+        "dataset": {
+            "path": f"{folder}/icu",
+            "case_column": PATIENT,
+            "exclude": [48151623],
+            "columns": {PATIENT: 1},
+            "min_count": 5,
+        },
+        "model": {"lr": lr, "act": "relu", "weights": f"{folder}/w", "init_file": PATIENT},
+        "cluster": {"account": "secret-ward"},
+    }
+    return {
+        "format": store.FORMAT,
+        "id": f"run{seed}x{lr}".replace(".", ""),
+        "experiment": f"e{lr}".ljust(16, "0"),
+        "dataset": "synthetic",
+        "model": "ours",
+        "variant": f"lr={lr} dataset.path={folder}/icu weights={folder}/w",
+        "split": "60-20-20",
+        "holdout": "pairs",
+        "seed": seed,
+        "fold": 0,
+        "simulated": True,
+        "target": "administration",
+        "config": config,
+        "data": "d0",
+        "code": "c0",
+        "versions": {"torch": "2.6"},
+        "device": "cpu",
+        "fit_seconds": 1.5,
+        "finished": f"2026-01-0{seed + 1}",
+        "metrics": {"auc_roc": 0.875, "auc_per_drug": None, "tp": 7, "fp": 2, "tn": 9, "fn": 1},
+        "history": {"train_loss": [0.9, 0.5, 0.25], "val_loss": [1.0, 0.75, 0.5]},
+        "curves": {"recall": [0, 1], "precision": [1, 0.5], "fpr": [0, 1], "tpr": [0, 1]},
+        "per_drug": {
+            "drug": ["d1", "d2"],
+            "name": ["heparin", "insulin"],
+            **{"tp": [4, 3], "fp": [2, 0], "tn": [4, 5], "fn": [0, 1], "auc": [0.75, None]},
+        },
+        "notes": {"dropped": f"{PATIENT} in {folder}"},
+    }
+
+
+def perform(run, settings):
+    """What a worker does, short of fitting a model."""
+    with mirror(settings, run) as sink:
+        for train_loss, val_loss in zip(*run["history"].values(), strict=True):
+            sink.epoch({"train_loss": train_loss, "val_loss": val_loss})
+        folder = store.runs_dir() / run["id"]
+        folder.mkdir(parents=True)
+        (folder / store.RECORD).write_text(json.dumps(run))
+        sink.finish(run)
+
+
+def offline_records(file):
+    """A .wandb file is a LevelDB log: a header, then 32 KiB blocks of checksummed fragments."""
+    from wandb.proto.wandb_internal_pb2 import Record
+
+    content, at, whole = file.read_bytes(), 7, b""
+    while at + 7 <= len(content):
+        if (left := -at % 32768) and left < 7:
+            at += left
+            continue
+        _, length, kind = struct.unpack_from("<IHB", content, at)
+        whole += content[at + 7 : at + 7 + length]
+        at += 7 + length
+        if kind in (1, 4):  # whole, or the last fragment
+            yield Record.FromString(whole)
+            whole = b""
+
+
+class Service(ThreadingHTTPServer):
+    def __init__(self):
+        super().__init__(("127.0.0.1", 0), _Handler)
+        self.url = f"http://127.0.0.1:{self.server_port}"
+        self.heard = []  # every request, whole
+        self.runs = defaultdict(dict)
+        self.history = defaultdict(list)
+        self.summary = {}
+        self.files = {}
+        self.views = {}
+        self.refused = set()  # run ids
+        self.answering = threading.Event()
+        self.answering.set()
+
+    def graphql(self, query, given):
+        operation = re.search(r"(?:query|mutation) (\w+)", query)[1]
+        project = {"name": given.get("project"), "entity": {"id": "1", "name": "lab"}}
+        if "upsertBucket" in query:
+            self.runs[given["name"]] |= {k: v for k, v in given.items() if v is not None}
+            bucket = {"id": given["name"], "name": given["name"], "project": project}
+            return {"upsertBucket": {"bucket": bucket, "inserted": True}}
+        if "createRunFiles" in query:
+            base = f"{self.url}/upload/{given['run']}"
+            files = [{"name": name, "uploadUrl": f"{base}/{name}"} for name in given["files"]]
+            return {"createRunFiles": {"runID": "1", "uploadHeaders": [], "files": files}}
+        if "upsertView" in query:
+            self.views[given["name"]] = given | {"id": given["name"]}
+            return {"upsertView": {"view": {"id": given["name"], "name": given["name"]}}}
+        if operation == "View":
+            found = [view for name, view in self.views.items() if name == given["viewName"]]
+            return {"project": {"allViews": {"edges": [{"node": view} for view in found]}}}
+        if "viewer" in query:
+            return {"viewer": {"id": "1", "entity": "lab", "username": "ann", "flags": "{}"}}
+        return {}
+
+    def stream(self, run_id, files):
+        for line in files.get("wandb-history.jsonl", {}).get("content", []):
+            self.history[run_id].append(json.loads(line))
+        for line in files.get("wandb-summary.json", {}).get("content", []):
+            self.summary[run_id] = json.loads(line)
+
+
+class _Handler(BaseHTTPRequestHandler):
+    def do_POST(self):
+        service = self.server
+        body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        if self.headers.get("Content-Encoding") == "gzip":
+            body = gzip.decompress(body)
+        service.heard.append(f"{self.path}\n{self.headers}\n{body.decode(errors='replace')}")
+        service.answering.wait()
+        status, answer = 200, {}
+        if any(run_id.encode() in body for run_id in service.refused):
+            status, answer = 403, {"errors": [{"message": "permission denied"}]}
+        elif self.path == "/graphql":
+            request = json.loads(body)
+            answer = {"data": service.graphql(request["query"], request.get("variables") or {})}
+        elif self.path.endswith("/file_stream"):
+            service.stream(self.path.split("/")[-2], json.loads(body).get("files") or {})
+        elif self.path.startswith("/upload/"):
+            service.files[self.path.removeprefix("/upload/")] = body
+        self.send_response(status)
+        self.send_header("Content-Type", "application/json")
+        self.end_headers()
+        self.wfile.write(json.dumps(answer).encode())
+
+    do_PUT = do_POST
+
+    def log_message(self, *_):
+        pass
+
+
+@contextmanager
+def fake_wandb(monkeypatch, home):
+    """Point the client, in this process and its children, at a new service and nowhere else."""
+    with Service() as service:
+        threading.Thread(target=service.serve_forever, args=(0.02,), daemon=True).start()
+        monkeypatch.setenv("HOME", str(home))
+        monkeypatch.setenv("NO_PROXY", "127.0.0.1")
+        monkeypatch.setenv("WANDB_BASE_URL", service.url)
+        monkeypatch.setenv("WANDB_API_KEY", "0" * 40)
+        monkeypatch.setenv("WANDB_ERROR_REPORTING", "false")
+        try:
+            yield service
+        finally:
+            import wandb
+
+            service.answering.set()
+            wandb.teardown()
+            service.shutdown()

@@ -1,0 +1,44 @@
+import json
+
+import pytest
+
+from drugrx.commands.dashboard import dashboard
+from drugrx.runs.dashboard import varied_settings
+from drugrx.runs.mirror import WandbSettings
+from tests.runs.fake_wandb import fake_wandb, perform, record
+
+
+@pytest.fixture
+def service(monkeypatch, tmp_path):
+    with fake_wandb(monkeypatch, tmp_path) as service:
+        yield service
+
+
+def sections(service):
+    (view,) = service.views.values()
+    found = json.loads(view["spec"])["section"]["panelBankConfig"]["sections"]
+    return {section["name"]: json.dumps(section["panels"]) for section in found}
+
+
+def test_only_settings_that_were_varied_count():
+    assert varied_settings([record(0), record(1)]) == []
+    assert varied_settings([record(lr=0.1), record(lr=0.2) | {"model": "mlp"}]) == []
+    assert varied_settings([record(lr=0.1), record(lr=0.2)]) == ["model_lr"]
+
+
+def test_the_workspace_is_created_then_updated_in_place(service, capsys):
+    perform(record(), WandbSettings(project="icu"))
+    dashboard()
+    assert "/lab/icu?nw=" in capsys.readouterr().out
+    shown = sections(service)
+    assert "auc_roc" in shown["Models × splits"]
+    assert all(key in shown["Curves"] for key in ("val_loss", "pr/precision", "roc/fpr"))
+    assert "model_lr" not in shown["Sensitivity"]
+
+    perform(record(lr=0.1), WandbSettings(project="icu"))
+    dashboard()
+    assert "model_lr" in sections(service)["Sensitivity"]
+
+    service.views.clear()  # deleted in the browser
+    dashboard()
+    assert "per_drug" in sections(service)["Tables"]
