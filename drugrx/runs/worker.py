@@ -19,13 +19,13 @@ def work(payload: dict[str, Any]) -> None:
         raise InputError("The code or a library has changed since the launch. Launch it again.")
     checkpoint = results_dir() / "checkpoints" / header["id"]
     with mirror(WandbSettings(**payload["wandb"]), header) as sink:
-        session = Session(
+        session: Session = Session(
             seed=spec.protocol.seed,
             device=_device(payload["device"]),
             threads=spec.threads,
             checkpoint=checkpoint,
             checkpoint_seconds=payload["checkpoint_seconds"],
-            on_epoch=sink.epoch,
+            on_epoch=lambda row: sink.epoch({"epoch": len(session.history) - 1, **row}),
         )
         with threadpool_limits(spec.threads):
             run = compute(spec, header, session)
