@@ -34,6 +34,7 @@ def record(seed=0, lr=0.01, folder="/secret-ward"):
         "experiment": f"e{lr}".ljust(16, "0"),
         "dataset": "synthetic",
         "model": "ours",
+        "changes": {"model.lr": lr, "dataset.case_column": PATIENT, "model.weights": folder},
         "variant": f"lr={lr} dataset.path={folder}/icu weights={folder}/w",
         "split": "60-20-20",
         "holdout": "pairs",
@@ -63,8 +64,8 @@ def record(seed=0, lr=0.01, folder="/secret-ward"):
 def perform(run, settings):
     """What a worker does, short of fitting a model."""
     with mirror(settings, run) as sink:
-        for train_loss, val_loss in zip(*run["history"].values(), strict=True):
-            sink.epoch({"train_loss": train_loss, "val_loss": val_loss})
+        for epoch, (train_loss, val_loss) in enumerate(zip(*run["history"].values(), strict=True)):
+            sink.epoch({"epoch": epoch, "train_loss": train_loss, "val_loss": val_loss})
         folder = store.runs_dir() / run["id"]
         folder.mkdir(parents=True)
         (folder / store.RECORD).write_text(json.dumps(run))
@@ -165,6 +166,7 @@ def fake_wandb(monkeypatch, home):
     with Service() as service:
         threading.Thread(target=service.serve_forever, args=(0.02,), daemon=True).start()
         monkeypatch.setenv("HOME", str(home))
+        monkeypatch.setenv("WANDB_DIR", str(home))
         monkeypatch.setenv("NO_PROXY", "127.0.0.1")
         monkeypatch.setenv("WANDB_BASE_URL", service.url)
         monkeypatch.setenv("WANDB_API_KEY", "0" * 40)

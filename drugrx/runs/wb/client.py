@@ -6,6 +6,7 @@ from types import ModuleType
 from typing import Any
 
 from drugrx.errors import InputError
+from drugrx.paths import results_dir
 from drugrx.runs.mirror import WandbSettings
 from drugrx.runs.wb.outgoing import PER_DRUG
 
@@ -29,6 +30,9 @@ _DISCREET = {
 
 def load() -> ModuleType:
     os.environ["WANDB_ERROR_REPORTING"] = "false"  # its crash reports hold paths
+    logs = results_dir() / "wandb"
+    logs.mkdir(parents=True, exist_ok=True)
+    os.environ["WANDB_DIR"] = str(logs)  # else it writes to the working directory
     import wandb
 
     return wandb
@@ -76,7 +80,7 @@ class WandbRun:
     def log_epoch(self, row: dict[str, float]) -> None:
         """A step is always the same row, so one that W&B already has is not added twice."""
         step = int(row.get("epoch", self.epochs))
-        self.run.log({"epoch": step} | row, step=step, commit=True)
+        self.run.log(row | {"epoch": step}, step=step, commit=True)
         self.epochs = step + 1
 
     def finish(self, results: dict[str, Any]) -> None:

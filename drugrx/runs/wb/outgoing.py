@@ -8,7 +8,7 @@ PER_DRUG = ("drug", "name", "tp", "fp", "tn", "fn", "auc")
 CURVES = {"recall": "pr/recall", "precision": "pr/precision", "fpr": "roc/fpr", "tpr": "roc/tpr"}
 
 _FACTS = ("model", "split", "holdout", "seed", "fold", "simulated", "target", "experiment")
-_NOT_ABOUT_THE_RESULT = ("cluster", "wandb", "hydra", "sweep")
+_NOT_ABOUT_THE_RESULT = ("cluster", "wandb", "report", "checkpoint_seconds")
 _WORD = re.compile(r"[\w-]{1,40}")
 _PLACE = re.compile(r"path|file|dir(?!ect)|folder|url", re.IGNORECASE)
 
@@ -16,13 +16,8 @@ _PLACE = re.compile(r"path|file|dir(?!ect)|folder|url", re.IGNORECASE)
 def describe(header: dict[str, Any]) -> dict[str, Any]:
     """The arguments of `wandb.init` that name and group a run."""
     settings = dict(_shareable(header["config"]))
-    changed = re.findall(r"([\w.]+)=", header["variant"])
-    variant = " ".join(
-        f"{name}={settings[key]}"
-        for name in changed
-        for key in (name, f"model.{name}", f"dataset.{name}")
-        if key in settings
-    )
+    changed = (key for key in header["changes"] if key in settings)
+    variant = " ".join(f"{key.removeprefix('model.')}={settings[key]}" for key in changed)
     dataset = header["dataset"] + (" (simulated)" if header["simulated"] else "")
     setting = " ".join(filter(None, [header["model"], variant]))[:60]
     group = f"{setting}, {header['split']}, {header['holdout']}, {dataset}"[:115]
