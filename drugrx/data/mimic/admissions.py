@@ -3,7 +3,6 @@
 import numpy as np
 import pandas as pd
 
-from drugrx.data.mimic.names import per_value
 from drugrx.data.mimic.release import Among, Release
 from drugrx.data.mimic.scan import ID, NUMBER, TEXT, TIME, USE_THE_ORIGINAL
 from drugrx.errors import InputError
@@ -87,10 +86,12 @@ def read_codes(release: Release, table: str, cases: pd.Series | None = None) -> 
 
 def commonest(rows: pd.DataFrame, column: str, cases: pd.Series, limit: int | None) -> np.ndarray:
     """The mask of the rows whose category is among those that most of `cases` have."""
-    counted = rows.loc[rows["case"].isin(cases), ["case", column]].drop_duplicates()
-    counts = counted[column].value_counts(sort=False)
-    top = set(counts[counts > 0].sort_values(ascending=False, kind="stable").index[:limit])
-    return per_value(rows[column], top.__contains__, False)
+    values, size = rows[column].cat.codes.to_numpy(), len(rows[column].cat.categories)
+    pairs = (rows["case"].to_numpy() * size + values)[rows["case"].isin(cases)]
+    counts = np.bincount(pd.unique(pairs) % size, minlength=size)
+    top = np.zeros(size, bool)
+    top[np.argsort(-counts, kind="stable")[:limit]] = True
+    return (top & (counts > 0))[values]
 
 
 def _identified(release: Release, table: str, rows: pd.DataFrame, key: str) -> pd.DataFrame:

@@ -3,6 +3,7 @@
 import fnmatch
 import re
 from collections.abc import Callable, Iterable, Mapping
+from functools import reduce
 
 import numpy as np
 import pandas as pd
@@ -24,7 +25,7 @@ def per_value(values: pd.Series, measure: Callable[[str], object], missing: obje
 def stacked(frames: list[pd.DataFrame]) -> pd.DataFrame:
     """Concatenate without turning categories back into text."""
     for name in frames[0].select_dtypes("category"):
-        names = sorted({value for frame in frames for value in frame[name].cat.categories})
+        names = reduce(pd.Index.union, (frame[name].cat.categories for frame in frames))
         frames = [frame.assign(**{name: frame[name].cat.set_categories(names)}) for frame in frames]
     return pd.concat(frames, ignore_index=True)
 
@@ -39,10 +40,9 @@ def plain(text: str) -> str:
     return " ".join(text.lower().split())
 
 
-def like(patterns: Iterable[str]) -> Callable[[str], bool]:
-    """A test of a whole text against patterns with `*` and `?`, ignoring case and spacing."""
-    either = re.compile("|".join(fnmatch.translate(plain(p)) for p in patterns) or "(?!)")
-    return lambda text: bool(either.match(plain(text)))
+def wildcards(patterns: Iterable[str]) -> re.Pattern[str]:
+    """Matches a whole `plain` text that fits any of these patterns with `*`, `?` and `[0-9]`."""
+    return re.compile("|".join(fnmatch.translate(plain(p)) for p in patterns) or "(?!)")
 
 
 def has_word(patterns: Iterable[str]) -> Callable[[str], bool]:

@@ -15,7 +15,7 @@ from drugrx.data.mimic.admissions import (
     read_patients,
     with_age_and_gender,
 )
-from drugrx.data.mimic.names import like, per_value, plain, recode, stacked
+from drugrx.data.mimic.names import per_value, plain, recode, stacked, wildcards
 from drugrx.data.mimic.release import Release
 from drugrx.data.mimic.scan import ID, TEXT, TIME
 from drugrx.data.mimic.source import MimicSource, nobody_left
@@ -31,6 +31,8 @@ class Resistance(MimicSource):
 
     specimens: list[str] = field(default_factory=list)
     antibiotics: list[str] = field(default_factory=list)
+    preference: list[str] = field(default_factory=list)
+    second_line: list[str] = field(default_factory=list)
     intermediate: Literal["resistant", "susceptible", "unknown"] = "resistant"
     result_days: int = positive(5)
     windows: list[int] = field(default_factory=lambda: [7, 14, 30, 90, 180, 730])
@@ -62,7 +64,11 @@ class Resistance(MimicSource):
             outcomes.reset_index(),
             self._events(release, cases, growth, stays),
             about=About(target="resistance", absent="unknown", holdout="patients"),
-        )
+        ).preferring(self._selected(self.preference), self._selected(self.second_line))
+
+    def _selected(self, names: list[str]) -> list[str]:
+        """Without those that `antibiotics` leaves out."""
+        return list(filter(wildcards(self.antibiotics or ["*"]).match, map(plain, names)))
 
     def _growth(self, release: Release) -> pd.DataFrame:
         """The rows that name an organism. `time` is the sampling, and `known` the result."""
@@ -108,12 +114,12 @@ class Resistance(MimicSource):
             ("specimen", "specimen", self.specimens),
             ("drug", "antibiotic", self.antibiotics),
         ):
-            found = growth[column].cat.categories
+            found = growth[column].cat.categories.tolist()
             for pattern in chosen:
-                if not any(map(like([pattern]), found)):
+                if not any(map(wildcards([pattern]).match, found)):
                     raise unknown(what, pattern, found)
             if chosen:
-                other = ~per_value(tests[column], like(chosen), False)
+                other = ~tests[column].isin(list(filter(wildcards(chosen).match, found)))
                 tests = release.drop(tests, other, TABLE, f"another {what}")
         return tests
 

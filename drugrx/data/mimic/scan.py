@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import partial
+from itertools import cycle
 from pathlib import Path
 from typing import BinaryIO
 
@@ -24,6 +25,7 @@ from drugrx.errors import InputError
 ID, TEXT, NUMBER, TIME = pa.int64(), pa.string(), pa.float64(), pa.timestamp("us")
 BLOCK_BYTES = 2 << 20
 WORKERS = 3  # More would wait for the decompression.
+IN_FLIGHT = 8
 USE_THE_ORIGINAL = "Use the file as PhysioNet provides it."
 
 RowFilter = Callable[[pa.Table], np.ndarray]
@@ -59,7 +61,7 @@ def scan(
         for block in _blocks(stream, file):
             pending.append(pool.submit(work, block))
             progress.report(file, raw.tell(), size)
-            if len(pending) > 2 * WORKERS:
+            if len(pending) == IN_FLIGHT:
                 collect()
         while pending:
             collect()
@@ -92,36 +94,30 @@ def _header(stream: BinaryIO) -> list[str]:
 
 
 def _blocks(stream: BinaryIO, file: Path) -> Iterator[memoryview]:
-    """Cut at line ends outside quotes. Arrow's own reader parses each byte twice to find them."""
-    rest = b""
-    while True:
-        block = np.empty(len(rest) + BLOCK_BYTES, np.uint8)
-        block[: len(rest)] = np.frombuffer(rest, np.uint8)
-        size = len(rest) + stream.readinto(block[len(rest) :].data)  # type: ignore[attr-defined]
-        block = block[:size]
-        quotes = int(np.count_nonzero(block == ord('"')))
-        last = size < len(rest) + BLOCK_BYTES
-        end = size if last and quotes % 2 == 0 else _last_row_end(block, quotes)
-        if end is None or (last and end < size):
+    """Cut at line ends outside quotes. Arrow's own reader parses each byte twice to find them.
+
+    A block is overwritten IN_FLIGHT blocks later: fresh memory costs as much as decompressing.
+    """
+    is_quote, rest = np.empty(BLOCK_BYTES, bool), b""
+    for block in cycle([bytearray(BLOCK_BYTES) for _ in range(IN_FLIGHT)]):
+        view = memoryview(block)
+        view[: len(rest)] = rest
+        size = len(rest) + stream.readinto(view[len(rest) :])  # type: ignore[attr-defined]
+        np.equal(np.frombuffer(block, np.uint8), ord('"'), out=is_quote)
+        quotes, end, last = int(np.count_nonzero(is_quote[:size])), size, size < BLOCK_BYTES
+        while not last and end and (end == size or quotes % 2):
+            line_start = block.rfind(b"\n", 0, end - 1) + 1
+            quotes -= block.count(b'"', line_start, end)
+            end = line_start
+        if quotes % 2 or not (end or last):
             raise InputError(
                 f"{file} has a quote that is never closed, or is truncated. {USE_THE_ORIGINAL}"
             )
         if end:
-            yield block[:end].data
+            yield view[:end]
         if last:
             return
-        rest = block[end:].tobytes()
-
-
-def _last_row_end(block: np.ndarray, quotes: int) -> int | None:
-    """Where the last whole row ends: after a line break with an even number of quotes before it."""
-    for start in (max(len(block) - 1024, 0), 0):
-        tail = block[start:]
-        quotes_after = np.cumsum(tail[::-1] == ord('"'))[::-1]
-        ends = np.flatnonzero((tail == ord("\n")) & ((quotes - quotes_after) % 2 == 0))
-        if ends.size:
-            return start + int(ends[-1]) + 1
-    return None
+        rest = bytes(view[end:size])
 
 
 def _read_block(

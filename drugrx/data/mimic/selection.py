@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
-from drugrx.data.mimic.names import like, per_value
+from drugrx.data.mimic.names import plain, wildcards
 
 NO_CONDITION = -1
 Patterns = Mapping[str, list[str]]
@@ -13,12 +13,12 @@ Patterns = Mapping[str, list[str]]
 
 def condition_of(values: pd.Series, conditions: Patterns) -> np.ndarray:
     """For each text, the number of the first condition with a pattern that it matches."""
-    tests = [like(patterns) for patterns in conditions.values()]
-    return per_value(
-        values,
-        lambda text: next((n for n, test in enumerate(tests) if test(text)), NO_CONDITION),
-        NO_CONDITION,
-    )
+    texts = [plain(text) for text in values.cat.categories.tolist()]
+    numbers = np.full(len(texts) + 1, NO_CONDITION, np.int16)
+    for number, patterns in reversed(list(enumerate(conditions.values()))):
+        match = wildcards(patterns).match
+        numbers[[place for place, text in enumerate(texts) if match(text)]] = number
+    return numbers[values.cat.codes.to_numpy()]
 
 
 def condition_by_code(cases: pd.Series, codes: pd.DataFrame, prefixes: Patterns) -> np.ndarray:

@@ -1,0 +1,1 @@
+"""Write a simulated cohort as the raw folder of a MIMIC release."""
