@@ -31,15 +31,15 @@ class Cluster:
 @dataclass(kw_only=True)
 class SlurmCluster(Cluster):
     partition: str | None = None
-    account: str | None = None
+    account: str | int | None = None
     qos: str | None = None
     cpu_partition: str | None = None
-    cpu_account: str | None = None
+    cpu_account: str | int | None = None
     cpu_qos: str | None = None
     needs_account: bool = False
     gres: str | None = "gpu:a100:1"
     time: int | str = 120
-    memory: str | None = "16G"
+    memory: str | int | None = "16G"
     cpus: int | None = None
     throttle: int | None = None
     requeues: int = 10

@@ -88,6 +88,7 @@ class Pool:
             self.waiting.setdefault(job.group, deque()).append(job)
         self.elsewhere: deque[Job] = deque()  # locked by another launch; waited for last
         self.idle: list[_Worker] = []
+        self.leaving: list[_Worker] = []
         self.busy: dict[_Worker, Job] = {}
 
     def run(self, should_stop: Callable[[], bool]) -> Generator[Ending, None, None]:
@@ -101,11 +102,14 @@ class Pool:
                 wait([worker.pipe for worker in self.busy], _POLL_SECONDS)
                 yield from self._collect()
             if not should_stop():
-                self._dismiss_workers()
+                while self.idle:
+                    self._dismiss(self.idle.pop())
+                _join(self.leaving, _EXIT_SECONDS)
         finally:
             self._stop_workers()
 
     def _hand_out(self, work: Work) -> None:
+        self.idle = [worker for worker in self.idle if worker.process.is_alive()]
         while self.waiting or self.elsewhere:
             queue = self._queue_for(self.idle[-1].group if self.idle else None)
             if not self._has_room(queue[0]):
@@ -134,7 +138,10 @@ class Pool:
             if (reply := worker.reply()) is None:
                 continue
             del self.busy[worker]
-            if worker.process.is_alive():
+            if reply.cause:
+                # A failure can spoil its process for later jobs, as a CUDA error does.
+                self._dismiss(worker)
+            else:
                 self.idle.append(worker)
             if reply.busy:
                 self.elsewhere.append(job)
@@ -147,14 +154,13 @@ class Pool:
                     sys.stderr.write(reply.output)
                 yield job, None
 
-    def _dismiss_workers(self) -> None:
-        for worker in self.idle:
-            with suppress(OSError):
-                worker.pipe.send(None)
-        _join(self.idle, _EXIT_SECONDS)
+    def _dismiss(self, worker: _Worker) -> None:
+        with suppress(OSError), worker.pipe:
+            worker.pipe.send(None)
+        self.leaving = [other for other in [*self.leaving, worker] if other.process.is_alive()]
 
     def _stop_workers(self) -> None:
-        processes = [worker.process for worker in [*self.idle, *self.busy]]
+        processes = [worker.process for worker in [*self.idle, *self.busy, *self.leaving]]
         for worker in self.busy:
             if worker.process.is_alive() and worker.process.pid:
                 os.kill(worker.process.pid, STOP)

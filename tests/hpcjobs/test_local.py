@@ -43,6 +43,7 @@ def test_a_failing_job_stops_no_other(toy, capsys, act, cause, logged):
     assert failure.label == "toy 1" and cause in failure.cause
     assert logged in failure.log.read_text()
     assert toy.states() == ["done", "failed", "done"]
+    assert toy.result(0)["pid"] != toy.result(2)["pid"]
     status()
     assert f"toy 1\n  {failure.cause}\n  Log: {failure.log}" in capsys.readouterr().out
 
