@@ -1,7 +1,7 @@
 """AMR-UTI: urine specimens with their resistance to four antibiotics."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
@@ -33,6 +33,8 @@ MEASURES = ("demographics", "selected micro - colonization pressure", "is_train"
 class AmrUti(Source):
     path: str | None = None
     uncomplicated_only: bool = False
+    preference: list[str] = field(default_factory=list)
+    second_line: list[str] = field(default_factory=list)
 
     def files(self) -> list[Path]:
         if not (folder := local_folder("amr-uti", self.path)):
@@ -68,7 +70,7 @@ class AmrUti(Source):
         if self.uncomplicated_only:
             cohort = cohort.keep_cases((cohort.cases["uncomplicated"] == 1).to_numpy())
         # The flag depends on which tests were run and on what was prescribed.
-        return cohort.without(["uncomplicated"])
+        return cohort.without(["uncomplicated"]).preferring(self.preference, self.second_line)
 
 
 def _features(file: Path) -> tuple[pd.DataFrame, pd.DataFrame]:

@@ -1,6 +1,6 @@
 """E. coli cultures from Stanford's Antibiotic Resistance Microbiology Dataset."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
@@ -38,6 +38,8 @@ class Armd(Source):
     path: str | None = None
     url: str = URL
     prior_antibiotic: bool = False
+    preference: list[str] = field(default_factory=list)
+    second_line: list[str] = field(default_factory=list)
 
     def files(self) -> list[Path]:
         return [first_file(locate("armd-ecoli", self.path, self.url, CHECKSUMS), FILE)]
@@ -63,7 +65,7 @@ class Armd(Source):
         about = About(target="resistance", absent="unknown", holdout="patients", flow=flow)
         return Cohort.build(
             cases.rename(columns=NUMBERS), outcomes, self._events(rows), about=about
-        )
+        ).preferring(self.preference, self.second_line)
 
     def _events(self, rows: pd.DataFrame) -> pd.DataFrame:
         happened = {("now", f"ward {ward}"): rows[f"hosp_ward_{ward}"] > 0 for ward in WARDS}

@@ -33,6 +33,9 @@ class About:
     """The holdout of a run that names none."""
     graph_events: list[str] | None = None
     """The kinds of event that are node types in the paper's graph. None means all."""
+    preference: list[str] = field(default_factory=list)
+    """The antibiotics that may be recommended, best first."""
+    second_line: list[str] = field(default_factory=list)
     simulated: bool = False
     flow: list[tuple[str, int]] = field(default_factory=list)
     """Rows read and rows dropped, step by step."""
@@ -120,6 +123,27 @@ class Cohort:
             cases=self.cases.drop(columns=list(names), errors="ignore"),
             events=events.assign(kind=events["kind"].cat.remove_unused_categories()),
         )
+
+    def preferring(self, preference: list[str], second_line: list[str]) -> Cohort:
+        """With an order of preference among its antibiotics, named in any letter case."""
+        if (preference or second_line) and self.about.target != "resistance":
+            raise InputError(
+                "dataset.preference and dataset.second_line are for resistance results, "
+                "and this cohort has no label column."
+            )
+        ids = self.drugs["drug"].tolist()
+        spellings = {drug.casefold(): drug for drug in ids}
+
+        def spelled(names: list[str], setting: str) -> list[str]:
+            found = [
+                name if name in ids else spellings.get(name.casefold(), name) for name in names
+            ]
+            for name in set(found) - set(ids):
+                raise unknown(f"antibiotic in dataset.{setting}:", name, ids)
+            return list(dict.fromkeys(found))
+
+        first, second = spelled(preference, "preference"), spelled(second_line, "second_line")
+        return replace(self, about=replace(self.about, preference=first, second_line=second))
 
     def keep_cases(self, keep: np.ndarray) -> Cohort:
         """The cohort of the cases where the mask `keep` is true."""

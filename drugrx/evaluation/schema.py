@@ -26,6 +26,8 @@ class Schema:
     drugs: list[str]
     drug_names: list[str | None]
     target: str
+    preference: list[str]
+    second_line: list[str]
     has_history: bool
     """Whether any training case has an earlier one."""
     knowledge: Knowledge
@@ -56,6 +58,8 @@ class Schema:
             drugs=cohort.drugs["drug"].tolist(),
             drug_names=[None if pd.isna(name) else name for name in cohort.drugs["name"]],
             target=cohort.about.target,
+            preference=cohort.about.preference,
+            second_line=cohort.about.second_line,
             has_history=len(earlier) > 0,
             knowledge=knowledge,
         )
@@ -67,6 +71,11 @@ class Schema:
     @property
     def n_events(self) -> int:
         return sum(map(len, self.events.values()))
+
+    @property
+    def preferred_columns(self) -> list[int]:
+        """The antibiotics that may be recommended, best first."""
+        return [self.drugs.index(drug) for drug in self.preference if drug in self.drugs]
 
     def event_columns(self, kind: str) -> slice:
         kinds = list(self.events)

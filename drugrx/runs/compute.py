@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from drugrx.evaluation.assessment import assess
+from drugrx.evaluation.recommendation import recommendation_rates
 from drugrx.models.base import Model, Session
 from drugrx.runs import store
 from drugrx.runs.predictions import write_predictions
@@ -28,6 +29,8 @@ def compute(spec: Spec, header: dict[str, Any], session: Session) -> store.Run:
 
     val = _checked(model, model.score(task.val.records))
     test = _checked(model, model.score(fold.test.records)) if task.hides_rows else val
+    assessment = assess(fold, val, test, spec.criterion)
+    assessment.metrics.update(recommendation_rates(cohort, fold, test, assessment.threshold))
     record = {
         "format": store.FORMAT,
         **header,
@@ -40,7 +43,7 @@ def compute(spec: Spec, header: dict[str, Any], session: Session) -> store.Run:
         "finished": datetime.now(UTC).isoformat(),
         "size": {"cases": len(cohort.scored), "drugs": len(cohort.drugs)},
         "notes": task.schema.knowledge.notes | session.notes,
-        **vars(assess(fold, val, test, spec.criterion)),
+        **vars(assessment),
         "history": {key: [row[key] for row in session.history] for key in _keys(session.history)},
     }
     path = store.runs_dir() / header["id"]

@@ -30,3 +30,5 @@ clock: calendar  # per_patient if times do not compare between patients
 encoding: utf-8
 decimal: auto  # point or comma, for numbers such as 1.234 that can be read twice
 time_format: null  # such as '%d/%m/%Y %H:%M', for dates that can be read twice
+preference: []  # with a label column: the antibiotics that may be recommended, best first
+second_line: []  # the antibiotics that count as second-line

@@ -31,6 +31,8 @@ class Tables(Source):
     encoding: str = "utf-8"
     decimal: Literal["auto", "point", "comma"] = "auto"
     time_format: str | None = None
+    preference: list[str] = field(default_factory=list)
+    second_line: list[str] = field(default_factory=list)
 
     def files(self) -> list[Path]:
         if not (folder := local_folder("tables", self.path)):
@@ -65,6 +67,7 @@ class Tables(Source):
         cohort = reader.read(cases, administrations, events[0] if events else None)
         if cohort.outcomes.empty:
             raise InputError(f"{administrations} has no row to learn from.")
+        cohort = cohort.preferring(self.preference, self.second_line)
         return replace(cohort, about=replace(cohort.about, clock=self.clock))
 
 

@@ -1,0 +1,72 @@
+"""Choosing an antibiotic from predicted resistance, and how such choices turn out."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from drugrx.data.cohort import Cohort
+from drugrx.evaluation.assessment import scored_cells
+from drugrx.evaluation.folds import Fold
+from drugrx.evaluation.records import ones_at
+
+NO_CHOICE = -1
+
+
+def recommend(
+    scores: np.ndarray, threshold: np.ndarray | Sequence[float], order: Sequence[int]
+) -> np.ndarray:
+    """For each case, the first column of `order` whose resistance is under its threshold.
+
+    `scores` is [cases, drugs], `threshold` has one value per drug, and `order` is
+    `schema.preferred_columns`. A case with no such column gets `NO_CHOICE`.
+    """
+    columns = list(order)
+    under = scores[:, columns] < np.asarray(threshold)[columns]
+    first = np.column_stack([under, np.ones(len(scores), bool)]).argmax(axis=1)
+    return np.array([*columns, NO_CHOICE])[first]
+
+
+def recommendation_rates(
+    cohort: Cohort, fold: Fold, scores: np.ndarray, threshold: Sequence[float]
+) -> dict[str, float | None]:
+    """How the choices turn out on the test cases. Empty without an order of preference.
+
+    Only cases tested for every preferred antibiotic count, so that all models meet the same ones.
+    The `doctors_` and `matched_` (the model's) rates share the cases in which both made a choice.
+    """
+    schema = fold.task.schema
+    if not (order := schema.preferred_columns):
+        return {}
+    cells = scored_cells(fold.test, scores)
+    judged = (cells.positive | cells.negative)[:, order].all(axis=1)
+    choice = recommend(scores, threshold, order)
+    chosen = choice[:, None] == np.arange(schema.n_drugs)
+    second_line = np.isin(schema.drugs, schema.second_line)
+
+    def rates(prefix: str, drugs: np.ndarray, cases: np.ndarray) -> dict[str, float | None]:
+        works = (drugs & cells.negative).any(axis=1)
+        return {
+            f"{prefix}ineffective_rate": _mean(~works[cases]),
+            f"{prefix}second_line_rate": _mean((drugs & second_line).any(axis=1)[cases]),
+        }
+
+    advised = judged & (choice != NO_CHOICE)
+    found = {
+        "judged_cases": int(judged.sum()),
+        "no_choice_rate": _mean(~advised[judged]),
+        **rates("", chosen, advised),
+        "first_choice_ineffective_rate": _mean(cells.positive[advised, order[0]]),
+    }
+    if "prescribed" in cohort.outcomes:
+        rows = cohort.outcomes[cohort.outcomes["prescribed"]]
+        shape = (len(cohort.cases), schema.n_drugs)
+        everyone = ones_at(rows["case"].to_numpy(), rows["drug"].to_numpy(), shape)
+        prescribed = everyone[fold.rows["test"]].astype(bool).toarray()
+        both = advised & prescribed.any(axis=1)
+        found["matched_cases"] = int(both.sum())
+        found |= rates("matched_", chosen, both) | rates("doctors_", prescribed, both)
+    return found
+
+
+def _mean(flags: np.ndarray) -> float | None:
+    return float(flags.mean()) if len(flags) else None
