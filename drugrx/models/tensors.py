@@ -33,7 +33,8 @@ class Sparse:
 
     def times(self, dense: Tensor) -> Tensor:
         """The product, with no gradient."""
-        return self.tensor @ dense
+        product = dense.new_empty(self.tensor.shape[0], dense.shape[1])
+        return product.addmm_(self.tensor, dense, beta=0)  # `@` would first fill and copy it
 
     def __matmul__(self, dense: Tensor) -> Tensor:
         return _Product.apply(dense, self)

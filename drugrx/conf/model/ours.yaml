@@ -1,0 +1,17 @@
+_target_: drugrx.models.ours.Ours
+hidden: 64
+embedding: 32
+dropout: 0.2
+decoder_hidden: 32
+decoder_dropout_1: 0.3
+decoder_dropout_2: 0.2
+edge_dropout: 0.2  # of the features that come from earlier admissions
+pca: true
+drug_edges: true  # false takes the patient-drug relation out of the graph
+pairs_per_step: 100000  # past this many training pairs, each step takes a sample
+epochs: 200
+lr: 0.01
+weight_decay: 0.0
+plateau_patience: 10
+plateau_factor: 0.5
+stop_patience: 0  # epochs without progress before stopping; 0 never stops
