@@ -93,7 +93,7 @@ def _fitting(choice: Choice, variant: Grid, typed: Grid) -> Choice:
 
 
 def _variants(name: str, including: tuple[Path, ...]) -> Iterator[list[str]]:
-    """The overrides of each line of a sweep file, after its `common` ones."""
+    """The overrides of each line of a sweep file, after `common`, which overrides includes."""
     path = Path(name) if name.endswith((".yaml", ".yml")) else SWEEPS / f"{name}.yaml"
     if not path.is_file():
         raise unknown("sweep", name, sorted(file.stem for file in SWEEPS.glob("*.yaml")))
@@ -111,7 +111,11 @@ def _variants(name: str, including: tuple[Path, ...]) -> Iterator[list[str]]:
     for key in sweep.keys() - {"common", "variants", "include"}:
         raise unknown(f"key in {path}:", key, ["common", "variants", "include"])
     for other in sweep.get("include") or []:
-        lines += _variants(other, (*including, path.resolve()))
+        lines += (_overridden(v, common) for v in _variants(other, (*including, path.resolve())))
     for line in lines or [[]]:
-        keys = {argument.partition("=")[0] for argument in line}
-        yield [argument for argument in common if argument.partition("=")[0] not in keys] + line
+        yield _overridden(common, line)
+
+
+def _overridden(arguments: list[str], by: list[str]) -> list[str]:
+    keys = {argument.partition("=")[0] for argument in by}
+    return [argument for argument in arguments if argument.partition("=")[0] not in keys] + by

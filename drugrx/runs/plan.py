@@ -156,7 +156,7 @@ def _planned(point: Point, cohorts: _Cohorts) -> _Planned:
         "dataset": point.names["dataset"],
         "model": point.names["model"],
         "changes": changes,
-        "variant": " ".join(f"{key}={_typed(value)}" for key, value in changes.items()),
+        "variant": " ".join(f"{key}={as_typed(value)}" for key, value in changes.items()),
         "split": spec.protocol.split,
         "holdout": holdout,
         "seed": options.seed,
@@ -188,6 +188,6 @@ def _jobs(planned: _Planned) -> list[Job]:
     return jobs
 
 
-def _typed(value: object) -> str:
+def as_typed(value: object) -> str:
     """As it is written on the command line."""
     return json.dumps(value, separators=(",", ":"), ensure_ascii=False).replace('"', "")

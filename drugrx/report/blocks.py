@@ -1,0 +1,89 @@
+"""What a report is made of. All text here is plain: each format escapes it."""
+
+from __future__ import annotations
+
+import statistics
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+from drugrx.plotting import PAGE
+from drugrx.runs.store import Run
+from drugrx.runs.summary import mean_and_sd
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure as Canvas
+
+
+@dataclass(frozen=True)
+class Gap:
+    """Why there is no result: runs that `command` adds, or else something the data cannot give."""
+
+    reason: str
+    command: str = ""
+
+
+@dataclass(frozen=True)
+class Cell:
+    text: str = ""
+    runs: Sequence[Run] = ()
+    """The runs behind it. The writers count them and list their ids."""
+    value: float | None = None
+    sd: float | None = None
+    gap: Gap | None = None
+    published: str = ""
+    note: str = ""
+    """A footnote. Cells with the same note share one mark."""
+    bold: bool = False
+
+    @classmethod
+    def of(
+        cls, values: Iterable[float], runs: Sequence[Run], digits: int = 3, published: str = ""
+    ) -> Cell:
+        """The mean ± standard deviation of one value per seed."""
+        values = list(values)
+        if not values:
+            gap = Gap("The test set has too few such cells to measure this.")
+            return cls(gap=gap, published=published)
+        sd = statistics.stdev(values) if len(values) > 1 else None
+        text = mean_and_sd(values, digits)
+        return cls(text, runs, statistics.fmean(values), sd, published=published)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Table:
+    name: str
+    """The stem of its files."""
+    title: str
+    source: str
+    """The data it stands on, which is `Data.label`."""
+    header: Sequence[str]
+    rows: Sequence[Sequence[Cell | str]]
+    labels: int = 1
+    """How many leading columns name a row."""
+    notes: Sequence[str] = ()
+    beside: Table | None = None
+    """A published table whose rows cannot be matched to these, and so is shown after them."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Figure:
+    name: str
+    title: str
+    source: str
+    draw: Callable[[Canvas], None] | Gap
+    """Fills an empty matplotlib figure, in the style of `drugrx.plotting`."""
+    size: tuple[float, float] = (PAGE, 2.8)
+    runs: Sequence[Run] = ()
+    notes: Sequence[str] = ()
+    per_patient: bool = False
+    """It has a mark for each patient, so it never goes into documentation."""
+    in_docs: bool = False
+    """Whether `--markdown` shows it."""
+
+
+@dataclass(frozen=True)
+class Section:
+    title: str
+    items: Sequence[Table | Figure] = field(default_factory=list)
+    intro: str = ""

@@ -1,0 +1,6 @@
+# Every model, on hidden pairs and on unseen patients.
+common: dataset=paper holdout=pairs,patients seed=0..9
+variants:
+  - model=popularity,logistic,masked,multitask,event_gin
+  - model=ours,hhgat,gamenet,safedrug,gb,mlp,rf,knn
+  - model=popularity_weighted,ease holdout=pairs  # they work from the drugs on record

@@ -1,0 +1,2 @@
+# Subgroups, from the runs of Table 1.
+include: [table01]
