@@ -1,10 +1,12 @@
 """Writing and submitting sbatch scripts, through submitit."""
 
+import io
 import os
 import re
 import shlex
 import sys
 from collections.abc import Mapping, Sequence
+from contextlib import redirect_stderr
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -38,7 +40,7 @@ class Script(SlurmExecutor):
         """Give Slurm's id for it."""
         address = {k: v for k, v in os.environ.items() if k.startswith("SLURM_CONF")}
         # SBATCH_* variables would overrule the script, and an enclosing job's would leak into it.
-        with clean_env():
+        with clean_env(), redirect_stderr(io.StringIO()):  # else a refusal is printed twice
             os.environ.update(address)
             try:
                 return self._submit_command(self.command).job_id

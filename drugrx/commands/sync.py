@@ -27,17 +27,14 @@ def sync(
     ] = None,
 ) -> None:
     """Upload to W&B the finished runs that it does not have yet. Only aggregates go out."""
-    from drugrx.runs.wb.upload import mirrored, upload, write_offline
+    from drugrx.runs.wb.upload import export, mirrored, upload
 
     runs = mirrored(project, entity, every=every)
     pending = [(run, settings) for run, settings in runs if not settings.has(run.id)]
     print(f"{len(pending)} runs to upload; {len(runs) - len(pending)} are in W&B already.")
     if to:
-        to.mkdir(parents=True, exist_ok=True)
-        for run, settings in pending:
-            if not any(to.glob(f"wandb/*-{run.id}")):
-                write_offline(run, settings, to)
-        print(f"Nothing was uploaded. `wandb sync` takes the folder {to / 'wandb'}.")
+        export(pending, to)
+        print(f"Nothing was uploaded. `wandb sync` takes the folder {to}.")
     elif pending:
         for count in upload(pending):
             print(f"Uploaded {count} of {len(pending)}.", flush=True)

@@ -60,7 +60,7 @@ def test_offline_files_hold_the_aggregates_and_nothing_planted(service, secrets,
     sync(to=tmp_path / "out")
     assert not service.heard
 
-    (file,) = tmp_path.glob("out/wandb/*/*.wandb")
+    (file,) = tmp_path.glob("out/*/*.wandb")
     records = list(offline_records(file))
     run = next(one.run for one in records if one.HasField("run"))
     assert (run.run_id, run.project, list(run.tags)) == ("run0x001", "drugrx", ["simulated"])

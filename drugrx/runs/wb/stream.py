@@ -29,22 +29,22 @@ def messages(parent: int) -> Iterator[tuple[str, dict[str, Any]]]:
 
 
 def stream(parent: int, folder: Path) -> None:
-    run, epochs = None, []
+    run, epochs = None, 0
     for kind, content in messages(parent):
         if kind == "quit":
             break
         if kind == "start":
             settings, described = WandbSettings(**content["settings"]), content["run"]
-            run, epochs = WandbRun(settings, described, folder), []
+            run, epochs = WandbRun(settings, described, folder), 0
         elif run is None:
             continue
         elif kind == "epoch":
             run.log_epoch(content)
-            epochs.append(content)
+            epochs += 1
         elif kind == "finish":
             run.finish(content)
             # A run that resumed from a checkpoint streamed only its later epochs.
-            if len(epochs) in (0, len(content["epochs"])):
+            if epochs in (0, len(content["epochs"])):
                 settings.note_sent(described["id"])
             run = None
         else:

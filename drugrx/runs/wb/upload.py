@@ -31,12 +31,23 @@ def mirrored(project: str | None, entity: str | None, *, every: bool = False) ->
     return found
 
 
-def write_offline(run: Run, settings: WandbSettings, folder: Path) -> Path:
+def _write_offline(run: Run, settings: WandbSettings, folder: Path) -> Path:
     """Give the folder that `wandb sync` takes."""
     built = WandbRun(replace(settings, mode="offline"), describe(run.record), folder)
     built.finish(results_of(run.record))
     shutil.rmtree(built.folder / "logs")  # never uploaded, but full of local paths
     return built.folder
+
+
+def export(pending: Sequence[Pending], folder: Path) -> None:
+    """Write offline files for the runs that `folder` lacks. Each appears whole or not at all."""
+    folder.mkdir(parents=True, exist_ok=True)
+    present = {path.name.rpartition("-")[2] for path in folder.iterdir()}
+    with tempfile.TemporaryDirectory(prefix=".", dir=folder) as scratch:
+        for run, settings in pending:
+            if run.id not in present:
+                built = _write_offline(run, settings, Path(scratch))
+                built.rename(folder / built.name)
 
 
 def upload(pending: Sequence[Pending]) -> Iterator[int]:
@@ -45,7 +56,7 @@ def upload(pending: Sequence[Pending]) -> Iterator[int]:
     for start in range(0, len(pending), BATCH):
         batch = pending[start : start + BATCH]
         with tempfile.TemporaryDirectory() as scratch:
-            folders = [write_offline(run, settings, Path(scratch)) for run, settings in batch]
+            folders = [_write_offline(run, settings, Path(scratch)) for run, settings in batch]
             output = _wandb_sync(folders)
             arrived = [any(folder.glob("*.wandb.synced")) for folder in folders]
         for (run, settings), is_up in zip(batch, arrived, strict=True):
@@ -61,7 +72,7 @@ def upload(pending: Sequence[Pending]) -> Iterator[int]:
 
 def _wandb_sync(folders: list[Path]) -> str:
     """Give its complaints. It would retry for ever, so it is given a limit."""
-    command = [sys.executable, "-P", "-m", "wandb", "sync", *folders]
+    command = [sys.executable, "-P", "-m", "wandb", "sync", *map(str, folders)]
     try:
         done = subprocess.run(
             command, stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=BATCH_SECONDS
