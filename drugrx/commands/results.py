@@ -68,9 +68,9 @@ def summary_table(runs: Sequence[Run]) -> str:
                 record["variant"] + twin * f" (last run {record['finished'][:16]})",
             ]
         )
-    return "\n\n".join(f"{title}\n{_aligned(rows)}" for title, rows in blocks.items())
+    return "\n\n".join(f"{title}\n{aligned(rows)}" for title, rows in blocks.items())
 
 
-def _aligned(rows: list[list[str]]) -> str:
+def aligned(rows: list[list[str]]) -> str:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)

@@ -56,3 +56,8 @@ def case_features(records: Records) -> csr_array:
 def n_case_features(schema: Schema) -> int:
     attributes = 2 * len(schema.numbers) + sum(map(len, schema.categories.values()))
     return attributes + schema.n_events + schema.has_history * (2 * schema.n_drugs + 1)
+
+
+def log_size(drugs_on_record: np.ndarray) -> np.ndarray:
+    """A record's number of drugs as a feature: 0 for one drug, and well below that for none."""
+    return np.log((drugs_on_record + 0.25) / 1.25).astype(np.float32)

@@ -1,0 +1,121 @@
+"""`drugrx compare`."""
+
+import math
+import re
+import sys
+from collections.abc import Sequence
+from typing import Annotated
+
+import typer
+
+from drugrx.commands.results import aligned
+from drugrx.errors import InputError, unknown
+from drugrx.runs.store import runs_dir, stored_runs
+from drugrx.runs.summary import Experiment, experiments
+from drugrx.spreadsheet import write_csv
+
+FOLD_SETTINGS = ("dataset.", "subset.cases", "subset.drugs")
+MODELS = "A model, with any settings it was launched with: 'mlp model.features=paper'."
+
+
+def compare(
+    first: Annotated[str, typer.Argument(metavar="MODEL", help=MODELS)],
+    others: Annotated[list[str], typer.Argument(metavar="OTHER...", help="Named likewise.")],
+    measure: Annotated[str, typer.Option(help="A measure of `drugrx results --csv`.")] = "auc_roc",
+    dataset: Annotated[str | None, typer.Option(help="Only this data set.")] = None,
+    split: Annotated[str | None, typer.Option(help="Only this split.")] = None,
+    holdout: Annotated[str | None, typer.Option(help="Only this holdout.")] = None,
+    csv: Annotated[bool, typer.Option("--csv", help="Print CSV.")] = False,
+) -> None:
+    """Compare MODEL with each OTHER on the folds that both have met.
+
+    The interval and the test allow for overlapping training sets (Nadeau and Bengio), and
+    p_holm also for the number of rows printed. A setting's latest experiment is the one used.
+    """
+    from drugrx.evaluation.splits import split_name
+    from drugrx.runs import pairing
+
+    found = experiments(stored_runs())
+    if not found:
+        raise InputError(f"No runs in {runs_dir()}. Start one with `python -m drugrx.launch`.")
+    measures = {name for experiment in found for name in experiment.record["metrics"]}
+    if measure not in measures | {"fit_seconds"}:
+        raise unknown("measure", measure, sorted(measures | {"fit_seconds"}))
+    filters = {"dataset": dataset, "split": split and split_name(split), "holdout": holdout}
+    for key, value in filters.items():
+        if value is not None:
+            found = _having(found, key, value)
+    found.sort(key=lambda experiment: experiment.record["finished"])
+
+    ours, rows = {pairing.contest(one): one for one in _named(found, first)}, []
+    for name in dict.fromkeys(others):
+        theirs = {pairing.contest(one): one for one in _named(found, name)}
+        pairs = [(ours[key], theirs[key]) for key in ours if key in theirs]
+        if any(a is b for a, b in pairs):
+            raise InputError(f"'{first}' and '{name}' name the same runs.")
+        pairs = [(a, b) for a, b in pairs if pairing.matched(a, b, measure)]
+        if not pairs:
+            raise pairing.nothing_in_common(first, name, measure)
+        rows += [(a, name, pairing.compare(a, b, measure)) for a, b in pairs]
+
+    corrected = pairing.adjusted(difference for *_, difference in rows)
+    table = [
+        [*_setting(a), first, name, measure, one.pairs, one.mean, one.low, one.high, one.p, holm.p]
+        for (a, name, one), holm in zip(rows, corrected, strict=True)
+    ]
+    header = ["dataset", "split", "holdout", "model", "minus", "measure", "pairs"]
+    header += ["difference", "low_95", "high_95", "p", "p_holm"]
+    if csv:
+        blanked = [[None if _missing(cell) else cell for cell in row] for row in table]
+        write_csv(sys.stdout, [header, *blanked])
+        return
+    print(aligned([header, *map(_shown, table)]))
+    if any(_missing(one.p) for one in corrected):
+        print(
+            "\n–: a test needs two or more different test sets, with differences that vary. Launch "
+            "more seeds, or split=5fold where holdout=time tests the same cases for every seed."
+        )
+
+
+def _having(found: list[Experiment], key: str, value: str) -> list[Experiment]:
+    kept = [experiment for experiment in found if experiment.record[key] == value]
+    if not kept:
+        choices = sorted({experiment.record[key] for experiment in found})
+        raise unknown(f"{key} among these runs:", value, choices)
+    return kept
+
+
+def _named(found: list[Experiment], name: str) -> list[Experiment]:
+    """Settings that decide the folds need not be named, since they part the rows."""
+    wanted = set(name.removeprefix("model=").split())
+    named = [one for one in found if set(_name(one)) <= wanted <= set(_words(one))]
+    if not named:
+        raise unknown("model among these runs:", name, sorted({" ".join(_name(e)) for e in found}))
+    return named
+
+
+def _words(experiment: Experiment) -> list[str]:
+    return [experiment.record["model"], *experiment.record["variant"].split()]
+
+
+def _name(experiment: Experiment) -> list[str]:
+    record = experiment.record
+    settings = re.split(r" (?=[\w.]+=)", record["variant"])
+    own = [setting for setting in settings if not setting.startswith(FOLD_SETTINGS)]
+    return [record["model"], *" ".join(own).split()]
+
+
+def _setting(experiment: Experiment) -> list[str]:
+    record, name = experiment.record, _name(experiment)
+    words = [record["dataset"], *(word for word in _words(experiment) if word not in name)]
+    words += ["(simulated data)"] * record["simulated"]
+    return [" ".join([*words, f"[{record['data'][:8]}]"]), record["split"], record["holdout"]]
+
+
+def _missing(cell: object) -> bool:
+    return isinstance(cell, float) and math.isnan(cell)
+
+
+def _shown(row: Sequence[object]) -> list[str]:
+    styles = [""] * (len(row) - 5) + ["+.4f"] * 3 + [".2g"] * 2
+    return ["–" if _missing(c) else format(c, style) for c, style in zip(row, styles, strict=True)]
