@@ -16,6 +16,10 @@ subset:
   protected: true  # false drops religion, ethnicity, insurance and marital status
 knowledge:
   _target_: drugrx.data.lookup.Lookup
+  interactions: null  # a file or folder of pairs, or none; null takes DRUGRX_DATA/ddinter if present
+  skip_levels: [minor, unknown]  # values of the Level column that do not count
+  structures: null  # a file with the columns name and smiles, which goes before ChEMBL
+  chembl: true  # ChEMBL's approved drugs, from the chem extra
 device: auto  # cpu, cuda
 threads: 1  # per run; it decides the last digits, so it is part of a run's id
 checkpoint_seconds: 120
