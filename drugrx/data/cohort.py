@@ -177,7 +177,10 @@ class Cohort:
         about = json.loads((folder / "about.json").read_text())
         about["flow"] = [tuple(step) for step in about["flow"]]
         cases, events, outcomes, drugs = (pd.read_parquet(folder / f"{n}.parquet") for n in TABLES)
-        events = events.astype({"kind": "category", "code": "category"})
+        # Parquet forgets the type of a category that has no values.
+        for table in (cases, events):
+            for name in table.columns[table.dtypes == "object"]:
+                table[name] = _as_category(table[name])
         return cls(cases, events, outcomes, drugs, About(**about))
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable
@@ -30,8 +31,8 @@ class Style:
 
 
 def fold(text: str) -> str:
-    """One form for all spellings that differ only by case, spaces or Unicode form."""
-    return _tidy(text).casefold()
+    """One form for all spellings that differ only by case, spaces, Unicode form or a full stop."""
+    return re.sub(r"(?<=[a-z])\.$", "", _tidy(unicodedata.normalize("NFKC", text)).casefold())
 
 
 def _tidy(text: str) -> str:
@@ -76,7 +77,7 @@ class Column:
         uses: Counter[str] = Counter()
         for value, count in zip(values, self.counts.tolist(), strict=True):
             uses[_tidy(value)] += count
-        ranked = [*spellings, *sorted(uses, key=lambda spelling: (-uses[spelling], spelling))]
+        ranked = [*spellings, *sorted(uses, key=lambda s: (-uses[s], len(s), s.isupper(), s))]
         best = {fold(spelling): spelling for spelling in reversed(ranked)}
         # Another source's vocabulary may tell apart what is merged here, so an exact match stands.
         exact = set(spellings)
