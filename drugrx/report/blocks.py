@@ -51,31 +51,42 @@ class Cell:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Table:
+class Item:
     name: str
     """The stem of its files."""
     title: str
     source: str
     """The data it stands on, which is `Data.label`."""
+    number: str = ""
+    """What the main paper calls it, such as "Table 5"."""
+    notes: Sequence[str] = ()
+
+    @property
+    def heading(self) -> str:
+        return f"{self.number}. {self.title}" if self.number else self.title
+
+
+@dataclass(frozen=True, kw_only=True)
+class Table(Item):
     header: Sequence[str]
     rows: Sequence[Sequence[Cell | str]]
     labels: int = 1
     """How many leading columns name a row."""
-    notes: Sequence[str] = ()
     beside: Table | None = None
     """A published table whose rows cannot be matched to these, and so is shown after them."""
 
+    @property
+    def lacks_runs(self) -> bool:
+        cells = (cell for row in self.rows for cell in row if isinstance(cell, Cell))
+        return any(cell.gap and cell.gap.command for cell in cells)
+
 
 @dataclass(frozen=True, kw_only=True)
-class Figure:
-    name: str
-    title: str
-    source: str
+class Figure(Item):
     draw: Callable[[Canvas], None] | Gap
     """Fills an empty matplotlib figure, in the style of `drugrx.plotting`."""
     size: tuple[float, float] = (PAGE, 2.8)
     runs: Sequence[Run] = ()
-    notes: Sequence[str] = ()
     per_patient: bool = False
     """It has a mark for each patient, so it never goes into documentation."""
     in_docs: bool = False

@@ -1,0 +1,41 @@
+"""`drugrx report`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from drugrx.paths import results_dir
+
+
+def report(
+    dataset: Annotated[
+        str | None,
+        typer.Option(
+            help="The data set of Tables 1 to 10, by name or fingerprint. "
+            "Default: paper, or else the one with the most experiments."
+        ),
+    ] = None,
+    markdown: Annotated[
+        Path | None,
+        typer.Option(help="Also regenerate the tables in this Markdown file, between its markers."),
+    ] = None,
+) -> None:
+    """Write the tables, the figures and one HTML page from the stored runs."""
+    from drugrx.report.blocks import Table
+    from drugrx.report.markdown import ResultsPage
+    from drugrx.report.output import PAGE, write_report
+    from drugrx.report.sections import sections
+    from drugrx.report.selection import Catalogue
+
+    results_page = ResultsPage.open(markdown) if markdown else None
+    catalogue = Catalogue.open(dataset)
+    built, folder = sections(catalogue), results_dir() / "report"
+    write_report(catalogue, built, folder)
+    if results_page:
+        results_page.write(built)
+    tables = [item for section in built for item in section.items if isinstance(item, Table)]
+    print(f"Tables 1 to 10 are of {catalogue.main.label}.")
+    if incomplete := [table.name for table in tables if table.lacks_runs]:
+        print(f"These lack runs, and give the command that adds them: {', '.join(incomplete)}.")
+    print(f"Open {folder / PAGE}")
