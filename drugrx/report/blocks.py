@@ -76,9 +76,12 @@ class Table(Item):
     """A published table whose rows cannot be matched to these, and so is shown after them."""
 
     @property
+    def cells(self) -> list[Cell]:
+        return [cell for row in self.rows for cell in row if isinstance(cell, Cell)]
+
+    @property
     def lacks_runs(self) -> bool:
-        cells = (cell for row in self.rows for cell in row if isinstance(cell, Cell))
-        return any(cell.gap and cell.gap.command for cell in cells)
+        return any(cell.gap and cell.gap.command for cell in self.cells)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -2,11 +2,27 @@
 
 from collections.abc import Callable, Iterable
 
-from drugrx.report.blocks import Section
+from drugrx.report.blocks import Section, Table
+from drugrx.report.leaderboard import leaderboard, other_cohorts
+from drugrx.report.paper.sections import paper
 from drugrx.report.selection import Catalogue
 
-SECTIONS: list[Callable[[Catalogue], Iterable[Section]]] = []
+SECTIONS: list[Callable[[Catalogue], Iterable[Section]]] = [
+    paper,
+    leaderboard,
+]
 
 
 def sections(catalogue: Catalogue) -> list[Section]:
-    return [section for build in SECTIONS for section in build(catalogue)]
+    """A cohort with a model that none of them shows gets leaderboards of its own, at the end."""
+    built = [section for build in SECTIONS for section in build(catalogue)]
+    tables = [item for section in built for item in section.items if isinstance(item, Table)]
+    records = (run.record for table in tables for cell in table.cells for run in cell.runs)
+    shown = {(record["data"], record["model"]) for record in records}
+    others = [
+        data
+        for data in catalogue.cohorts
+        if data is not catalogue.main
+        and any((data.fingerprint, e.record["model"]) not in shown for e in data.experiments)
+    ]
+    return [*built, *other_cohorts(others)]

@@ -17,6 +17,7 @@ from drugrx.runs.summary import Experiment, experiments
 
 LAUNCH = "python -m drugrx.launch -m"
 SPLIT = "60-20-20"
+READ_INTERACTIONS = ("gamenet", "safedrug")  # every run notes what was loaded
 Record = Mapping[str, Any]
 Settings = Mapping[str, Any]
 
@@ -44,8 +45,14 @@ class Pick:
 
     def label(self, text: str) -> Cell:
         """A row's name, with what its model lacked as a footnote."""
-        notes = dict.fromkeys(note for run in self.runs for note in run.record["notes"].values())
-        return Cell(text, note=" ".join(f"{n[:1].upper()}{n[1:].rstrip('.')}." for n in notes))
+        records = [run.record for run in self.runs]
+        notes = [
+            f"{topic.capitalize()}: {note.partition('; not found')[0].rstrip('.')}."
+            for topic, note in (records[0]["notes"] if records else {}).items()
+            if all(record["notes"].get(topic) == note for record in records)
+            and (topic != "interactions" or records[0]["model"] in READ_INTERACTIONS)
+        ]
+        return Cell(text, note=" ".join(notes))
 
 
 @dataclass(frozen=True)
@@ -66,7 +73,7 @@ class Data:
     @property
     def changes(self) -> list[str]:
         changes = self.record.get("changes", {})
-        return _overrides({k: v for k, v in changes.items() if k.startswith("dataset.")})
+        return overrides({k: v for k, v in changes.items() if k.startswith("dataset.")})
 
     @property
     def label(self) -> str:
@@ -109,7 +116,7 @@ class Data:
     def command(self, settings: Settings) -> str:
         path = _setting(self.record, "dataset.path")
         dataset = [f"dataset={self.name}", *self.changes, *[f"dataset.path={path}"] * bool(path)]
-        return f"{LAUNCH} {shlex.join([*_overrides(settings), *dataset])}"
+        return f"{LAUNCH} {shlex.join([*overrides(settings), *dataset])}"
 
 
 @dataclass(frozen=True)
@@ -175,5 +182,5 @@ def _setting(record: Record, key: str) -> Any:
     return reduce(lambda node, part: (node or {}).get(part), key.split("."), record.get("config"))
 
 
-def _overrides(settings: Settings) -> list[str]:
+def overrides(settings: Settings) -> list[str]:
     return [f"{key}={as_typed(value)}" for key, value in settings.items()]

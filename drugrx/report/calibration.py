@@ -1,0 +1,66 @@
+"""Predicted against observed rates, where whole cases are held out."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from drugrx.evaluation.metrics import CALIBRATION_BINS
+from drugrx.plotting import BLUE, GREY, PAGE, shortened
+from drugrx.report.blocks import Figure, Gap
+from drugrx.report.selection import Data, Pick
+from drugrx.runs.store import Run
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure as Canvas
+
+COLUMNS, MOST_MODELS = 4, 16
+FEWEST_CELLS = 11  # per run, for a bin to be drawn
+
+
+def calibration(data: Data, board: Mapping[str, Pick], name: str, title: str) -> Figure:
+    picks = [(label, pick) for label, pick in board.items() if pick.runs][:MOST_MODELS]
+    columns = min(COLUMNS, max(1, len(picks)))
+    rows = -(-len(picks) // columns)
+
+    def draw(canvas: Canvas) -> None:
+        for index, (label, pick) in enumerate(picks):
+            axes = canvas.add_subplot(rows, columns, index + 1)
+            axes.plot([0, 1], [0, 1], ":", color=GREY, linewidth=0.8)
+            axes.plot(*pooled_bins(pick.runs), "o-", color=BLUE, clip_on=False)
+            axes.set(title=shortened(label, 26), xlim=(0, 1), ylim=(0, 1))
+            axes.set(xticks=[0, 0.5, 1], yticks=[0, 0.5, 1])
+            error = pick.cell("calibration_error").value
+            axes.text(0.05, 0.95, f"Error {error:.3f}", va="top", fontsize=7)
+        canvas.supxlabel("Predicted probability")
+        canvas.supylabel("Observed rate")
+
+    gaps = [pick.gap for pick in board.values() if pick.gap]
+    first_gap: Gap | None = None if picks else max(gaps, key=lambda gap: bool(gap.command))
+    return Figure(
+        name=name,
+        title=f"Calibration on {title}",
+        source=data.label,
+        draw=first_gap or draw,
+        size=(PAGE * (columns + 0.2) / (COLUMNS + 0.2), 1.55 * rows + 0.3),
+        runs=[run for _, pick in picks for run in pick.runs],
+        notes=[
+            "Each model's own scores, in ten bins pooled over seeds. On the dotted line they are "
+            f"probabilities. Bins under {FEWEST_CELLS} cells a run are left out. The error is the "
+            "mean distance from the line, weighted by cells."
+        ],
+    )
+
+
+def pooled_bins(runs: Sequence[Run]) -> tuple[np.ndarray, np.ndarray]:
+    """The mean score and observed rate of each bin, over the cells of all runs."""
+    cells, predicted, observed = (
+        np.concatenate([run.record["reliability"][key] for run in runs])
+        for key in ("cells", "predicted", "observed")
+    )
+    bins = np.minimum((predicted * CALIBRATION_BINS).astype(int), CALIBRATION_BINS - 1)
+    total, scores, positives = (np.bincount(bins, cells * x) for x in (1, predicted, observed))
+    drawn = total >= FEWEST_CELLS * len(runs)
+    return scores[drawn] / total[drawn], positives[drawn] / total[drawn]

@@ -1,0 +1,123 @@
+"""All models of a cohort, ranked on the harder measures."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from drugrx.evaluation.splits import SPLITS
+from drugrx.report.blocks import Cell, Figure, Section, Table
+from drugrx.report.calibration import calibration
+from drugrx.report.names import MEASURES, MODELS, headings, model_name, split_label
+from drugrx.report.selection import SPLIT, Catalogue, Data, Pick, overrides, own_changes
+from drugrx.report.significance import METHOD, contrasts
+
+HOLDOUTS = {"pairs": "hidden pairs", "patients": "unseen patients", "time": "the latest cases"}
+EXPECTED = {  # as in sweeps/leaderboard.yaml
+    "pairs": list(MODELS),
+    "patients": [model for model in MODELS if model not in ("popularity_weighted", "ease")],
+}
+_OTHER_CELLS = {"subset.cases", "subset.drugs"}
+Board = dict[str, Pick]
+
+
+def leaderboard(catalogue: Catalogue) -> Iterator[Section]:
+    yield Section(
+        "Leaderboard",
+        list(_items(catalogue.main, main=True)),
+        "The paper's protocol mostly rewards knowing which drugs are common, so popularity alone "
+        "is the floor to beat. AP, all pairs is the average precision against every negative pair, "
+        "not a sample. Recall at 5 is per patient. AUC per drug compares patients within one drug, "
+        "where popularity scores 0.5.",
+    )
+
+
+def other_cohorts(cohorts: Sequence[Data]) -> Iterator[Section]:
+    if items := [item for data in cohorts for item in _items(data, main=False)]:
+        yield Section("Other data sets", items)
+
+
+def _items(data: Data, main: bool) -> Iterator[Table | Figure]:
+    """A board per holdout, and one for each other split that has a model of its own."""
+    cohort = "" if main else "_" + re.sub(r"[^\w-]", "-", f"{data.name}_{data.fingerprint[:8]}")
+    for holdout in HOLDOUTS:
+        seen: set[str] = set()
+        for split in SPLITS:
+            expected = EXPECTED.get(holdout, []) if main and split == SPLIT else []
+            filled = data.filled_by("leaderboard") if expected else data
+            board = _board(filled, split, holdout, expected)
+            if board.keys() - seen:
+                seen |= board.keys()
+                suffix = f"{cohort}_{holdout}" + f"_{split}" * (split != SPLIT)
+                floor = filled.pick("popularity", split=split, holdout=holdout)
+                title = f"{HOLDOUTS[holdout]}, {split_label(split)}"
+                board = _ranked(board, _measures(data)[-1])
+                yield _table(data, board, floor, f"leaderboard{suffix}", title)
+                if holdout != "pairs" and split == SPLIT:
+                    figure = calibration(data, board, f"calibration{suffix}", title)
+                    yield replace(figure, in_docs=main)
+
+
+def _board(data: Data, split: str, holdout: str, expected: Sequence[str]) -> Board:
+    """Each model with its defaults or, if it never ran with them, with each setting that did."""
+    found = [
+        experiment
+        for experiment in data.experiments
+        if (experiment.record["split"], experiment.record["holdout"]) == (split, holdout)
+        and not _OTHER_CELLS & experiment.record["changes"].keys()
+    ]
+    defaults = {e.record["model"] for e in found if not own_changes(e.record)}
+    board = {model_name(m): data.pick(m, split=split, holdout=holdout) for m in expected}
+    for experiment in found:
+        model, changes = experiment.record["model"], own_changes(experiment.record)
+        if not changes or model not in defaults:
+            board[" ".join([model_name(model), *overrides(changes)])] = Pick(experiment)
+    return board
+
+
+def _measures(data: Data) -> tuple[str, ...]:
+    """The last one ranks. Across antibiotics a ranking mostly shows which are often resisted."""
+    if data.record.get("target") == "resistance":
+        return ("auc_roc", "ap_all", "auc_per_drug")
+    return ("auc_roc", "auc_per_drug", "recall_at_5", "ap_all")
+
+
+def _ranked(board: Board, measure: str) -> Board:
+    return dict(
+        sorted(board.items(), key=lambda row: (-(row[1].cell(measure).value or -1), row[0]))
+    )
+
+
+def _table(data: Data, board: Board, floor: Pick, name: str, title: str) -> Table:
+    measures, picks = _measures(data), list(board.values())
+    ranks, best = measures[-1], picks[0]
+    leads = iter(
+        contrasts([(pick, floor) for pick in picks if pick.found is not floor.found], ranks)
+    )
+    lags = iter(contrasts([(pick, best) for pick in picks[1:]], ranks))
+    rows = []
+    for label, pick in board.items():
+        lead = None if pick.found is floor.found else next(leads)
+        against_floor = [lead.difference(), lead.p()] if lead else [Cell(), Cell()]
+        against_best = Cell() if pick is best else next(lags).p()
+        seconds = pick.cell("fit_seconds", digits=1)
+        seconds = replace(seconds, text=seconds.text.partition(" ")[0])
+        cells = [*map(pick.cell, measures), *against_floor, against_best, seconds]
+        rows.append([pick.label(label), *cells])
+    return Table(
+        name=name,
+        title=f"All models on {title}",
+        source=data.label,
+        header=[
+            "Model",
+            *headings(*measures),
+            "Lead over floor",
+            "p vs floor",
+            "p vs best",
+            "Fit (s)",
+        ],
+        rows=rows,
+        notes=[
+            f"The order, the lead and the tests use “{MEASURES[ranks]}”. {METHOD} Fit is the mean "
+            "wall time of training one model."
+        ],
+    )

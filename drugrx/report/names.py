@@ -1,0 +1,49 @@
+"""What the report calls models and measures. One that is not listed keeps its own name."""
+
+MODELS = {
+    "ours": "GCN (the paper's model)",
+    "hhgat": "HHGAT",
+    "gamenet": "GAMENet",
+    "safedrug": "SafeDrug",
+    "gb": "Gradient boosting",
+    "mlp": "MLP",
+    "rf": "Random forest",
+    "knn": "k-NN",
+    "popularity": "Popularity (floor)",
+    "popularity_weighted": "Popularity × drug count",
+    "ease": "EASE",
+    "logistic": "Logistic regression",
+    "masked": "Masked-record network",
+    "multitask": "Multi-task network",
+    "event_gin": "Event GIN",
+}
+MEASURES = {
+    "auc_roc": "AUC-ROC",
+    "auc_pr": "AUC-PR",
+    "f1_macro": "F1-macro",
+    "f1_weighted": "F1-weighted",
+    "accuracy": "Accuracy",
+    "precision": "Precision",
+    "recall": "Recall",
+    "f1": "F1",
+    "ap_all": "AP, all pairs",
+    "recall_at_5": "Recall at 5",
+    "auc_per_drug": "AUC per drug",
+    "tp": "True positives",
+    "tn": "True negatives",
+    "fp": "False positives",
+    "fn": "False negatives",
+}
+OUTCOMES = ("tp", "tn", "fp", "fn")
+
+
+def model_name(model: str) -> str:
+    return MODELS.get(model, model)
+
+
+def split_label(split: str) -> str:
+    return "5-fold CV" if split == "5fold" else split.replace("-", "/")
+
+
+def headings(*measures: str) -> list[str]:
+    return [MEASURES[measure] for measure in measures]

@@ -1,0 +1,154 @@
+"""Right and wrong decisions of a run: by drug, by test cell and by group of patients."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+import pyarrow.parquet as pq
+
+from drugrx.data.cache import open_cohort
+from drugrx.data.cohort import Cohort
+from drugrx.errors import InputError
+from drugrx.evaluation.metrics import decision_measures
+from drugrx.report.blocks import Cell, Gap
+from drugrx.report.names import OUTCOMES
+from drugrx.report.selection import Pick
+from drugrx.runs.store import PREDICTIONS, Run
+
+TP, TN, FP, FN = range(4)  # as in OUTCOMES
+FEWEST_PATIENTS = 11
+
+
+@dataclass(frozen=True)
+class DrugOutcomes:
+    names: list[str]
+    named: bool
+    counts: np.ndarray
+    """[runs, outcomes, drugs]"""
+
+    @classmethod
+    def of(cls, runs: Sequence[Run]) -> DrugOutcomes:
+        first = runs[0].record["per_drug"]
+        pairs = zip(first["drug"], first["name"], strict=True)
+        counts = [[run.record["per_drug"][name] for name in OUTCOMES] for run in runs]
+        names = [name or f"Drug {code}" for code, name in pairs]
+        return cls(names, any(first["name"]), np.array(counts))
+
+    @property
+    def positives(self) -> np.ndarray:
+        return self.counts[:, [TP, FN]].sum(axis=1).mean(axis=0)
+
+    @property
+    def by_frequency(self) -> np.ndarray:
+        return np.argsort(-self.positives, kind="stable")
+
+
+def rate_cells(counts: np.ndarray, measures: Sequence[str], runs: Sequence[Run]) -> list[Cell]:
+    """From [runs, outcomes]. A run in which a measure is 0/0 does not enter its mean."""
+    needs = {"precision": [TP, FP], "recall": [TP, FN], "f1": [TP, FP, FN]}
+    rates = [decision_measures(**dict(zip(OUTCOMES, row, strict=True))) for row in counts.tolist()]
+    cells = []
+    for name in measures:
+        defined = np.flatnonzero(counts[:, needs.get(name, slice(None))].sum(axis=1))
+        cells.append(Cell.of((rates[i][name] for i in defined), [runs[i] for i in defined]))
+    return cells
+
+
+@dataclass(frozen=True)
+class Decisions:
+    """A run's test cells. `case` and `drug` are row numbers of the cohort."""
+
+    run: Run
+    case: np.ndarray
+    drug: np.ndarray
+    outcome: np.ndarray
+
+    @classmethod
+    def of(cls, run: Run, cohort: Cohort) -> Decisions:
+        table = pq.read_table(
+            run.path / PREDICTIONS,
+            filters=[("part", "=", "test")],
+            read_dictionary=["case", "drug"],
+        ).to_pandas()
+        case, drug = (
+            pd.Index(ids).get_indexer(table[ids.name].cat.categories)[table[ids.name].cat.codes]
+            for ids in (cohort.cases["case"], cohort.drugs["drug"])
+        )
+        yes = table["score"].to_numpy() >= np.array(run.record["threshold"])[drug]
+        given = table["label"].to_numpy(bool)
+        return cls(run, case, drug, np.where(yes, np.where(given, TP, FP), np.where(given, FN, TN)))
+
+
+@dataclass(frozen=True)
+class Patients:
+    """An experiment's decisions, with the cohort that says who they were about."""
+
+    cohort: Cohort
+    decisions: list[Decisions]
+
+    @classmethod
+    def of(cls, pick: Pick) -> Patients | Gap:
+        if pick.gap:
+            return pick.gap
+        try:
+            cohort = open_cohort(pick.runs[0].record["data"])
+        except InputError:
+            return Gap(
+                "This needs the prepared cohort, which is gone from the results folder. "
+                "Launching any run on the same data restores it."
+            )
+        decisions = []
+        for run in pick.runs:
+            try:
+                decisions.append(Decisions.of(run, cohort))
+            except (OSError, ValueError):
+                return Gap(f"Run {run.id} lacks a readable {PREDICTIONS}. Remove it and run again.")
+        return cls(cohort, decisions)
+
+    @property
+    def categories(self) -> list[str]:
+        cases = self.cohort.cases
+        return [name for name in self.cohort.attributes if cases[name].dtype == "category"]
+
+    def groups(self, attribute: str, most: int) -> Groups:
+        """Groups by falling size, none with under 11 test patients in any run."""
+        values = self.cohort.cases[attribute]
+        names = np.array([*map(_group_name, values.cat.categories), "Not recorded"])
+        codes = values.cat.codes.to_numpy(np.intp) % len(names)
+        patient = pd.factorize(self.cohort.cases["patient"])[0]
+        tested = [np.unique(run.case) for run in self.decisions]
+
+        def sizes(group: np.ndarray, count: int) -> np.ndarray:
+            distinct = (np.unique(patient[rows] * count + group[rows]) for rows in tested)
+            return np.array([np.bincount(keys % count, minlength=count) for keys in distinct])
+
+        found = sizes(codes, len(names))
+        order = np.argsort(-found.sum(axis=0), kind="stable")
+        kept = order[found.min(axis=0)[order] >= FEWEST_PATIENTS][:most]
+        # A small remainder could be worked out from the totals, so it takes in another group.
+        for count in range(len(kept), -1, -1):
+            place = np.full(len(names), count)
+            place[kept[:count]] = np.arange(count)
+            pooled = sizes(place[codes], count + 1)
+            if not pooled[:, -1].any():
+                return Groups(names[kept[:count]].tolist(), place[codes], pooled[:, :-1])
+            if pooled[:, -1].min() >= FEWEST_PATIENTS:
+                rest = "Others, pooled" if count else "All, pooled"
+                return Groups([*names[kept[:count]].tolist(), rest], place[codes], pooled)
+        return Groups([], codes, found[:, :0])
+
+
+@dataclass(frozen=True)
+class Groups:
+    names: list[str]
+    """Empty if the whole test set has too few patients."""
+    of_case: np.ndarray
+    patients: np.ndarray
+    """[runs, groups]"""
+
+
+def _group_name(value: str) -> str:
+    return f"Code {value}" if value.isdigit() else value

@@ -1,0 +1,51 @@
+"""The main paper's results, in its order."""
+
+from collections.abc import Iterator
+
+from drugrx.report.blocks import Section
+from drugrx.report.paper import ablation, accuracy, comparison, curves, patients, subgroups
+from drugrx.report.paper.outcomes import Patients
+from drugrx.report.selection import Catalogue
+
+
+def paper(catalogue: Catalogue) -> Iterator[Section]:
+    data = catalogue.main
+    ours = data.filled_by("table01").pick("ours")
+    tested = Patients.of(ours)
+    yield Section(
+        "The paper's model",
+        [
+            accuracy.table01(data),
+            curves.confusion_and_curve(data),
+            patients.figure02(data, tested),
+            patients.figure03a(data, tested),
+            patients.figure03b(data, tested),
+            accuracy.table02(data),
+            curves.outcomes_per_drug(data, ours),
+            accuracy.table03(data),
+            curves.figure04(data),
+            accuracy.table04(data),
+        ],
+        "Single patient-drug pairs are hidden and predicted. The threshold is chosen on validation "
+        "pairs. Results are the mean ± standard deviation over seeds.",
+    )
+    yield Section(
+        "Comparison with other models",
+        [
+            comparison.table05(data),
+            curves.figure05(data),
+            comparison.table06(data),
+            comparison.table07(data),
+        ],
+    )
+    yield Section(
+        "Subgroups and ablations",
+        [
+            subgroups.table08(data, tested),
+            ablation.table09(data),
+            ablation.table10(data),
+            ablation.pca(data),
+        ],
+    )
+    mimic4 = catalogue.named("mimic4", "mimic4_demo")
+    yield Section("MIMIC-IV", [comparison.table11(mimic4), curves.figure06(mimic4)])
