@@ -3,6 +3,7 @@
 import numpy as np
 from scipy.sparse import csr_array, hstack
 
+from drugrx.evaluation.folds import Task
 from drugrx.evaluation.records import Records, ones_at
 from drugrx.evaluation.schema import Schema
 
@@ -61,3 +62,15 @@ def n_case_features(schema: Schema) -> int:
 def log_size(drugs_on_record: np.ndarray) -> np.ndarray:
     """A record's number of drugs as a feature: 0 for one drug, and well below that for none."""
     return np.log((drugs_on_record + 0.25) / 1.25).astype(np.float32)
+
+
+def cases_per_drug(task: Task) -> np.ndarray:
+    """The training cases that could have had each drug: all, or those in which it was tested."""
+    train = task.train
+    if task.hides_rows and train.known is not None:
+        return train.known.sum(axis=0)
+    return np.full(task.schema.n_drugs, len(train))
+
+
+def drug_rates(task: Task) -> np.ndarray:
+    return (task.train.positive.sum(axis=0) + 0.5) / (cases_per_drug(task) + 1)

@@ -11,7 +11,13 @@ from drugrx.errors import InputError, UnsuitedError
 from drugrx.evaluation.folds import Part, Task
 from drugrx.evaluation.records import Records
 from drugrx.models.base import Model, Session
-from drugrx.models.features import case_features, log_size, n_case_features
+from drugrx.models.features import (
+    case_features,
+    cases_per_drug,
+    drug_rates,
+    log_size,
+    n_case_features,
+)
 from drugrx.settings import positive
 
 MAX_WEIGHTS = 100_000_000
@@ -43,11 +49,9 @@ class Logistic(Model):
             )
 
     def fit(self, task: Task, session: Session) -> None:
-        train, drugs = task.train, task.schema.n_drugs
-        reads_record = not task.hides_rows
-        regressions = _Regressions(train, reads_record)
-        weights = np.zeros((regressions.inputs.shape[1] + 2, drugs), np.float32)
-        val_inputs = _inputs(task.val.records, reads_record)
+        regressions = _Regressions(task)
+        weights = np.zeros((regressions.inputs.shape[1] + 2, task.schema.n_drugs), np.float32)
+        val_inputs = _inputs(task.val.records, regressions.reads_record)
         best = np.inf
         for penalty in sorted(self.penalties, reverse=True):
             regressions.improve(weights, penalty, self.tolerance)
@@ -70,18 +74,17 @@ class _Regressions:
     The rows of `weights` are the centred inputs, then the intercept, then the size of that rest.
     """
 
-    def __init__(self, train: Part, reads_record: bool) -> None:
+    def __init__(self, task: Task) -> None:
+        train, reads_record = task.train, not task.hides_rows
         self.reads_record, self.given = reads_record, train.records.given
         self.inputs = _inputs(train.records, reads_record)
         self.means = self.inputs.mean(axis=0, dtype=np.float64).astype(np.float32)
         self.variances = (self.inputs.power(2).mean(axis=0) - self.means**2).clip(0)
         self.positive = train.positive.tocsc()
         self.known = None if reads_record or train.known is None else train.known.tocsc()
-        drugs = self.positive.shape[1]
-        self.tested = np.full(drugs, len(train)) if self.known is None else self.known.sum(axis=0)
-        self.rates = (self.positive.sum(axis=0) + 0.5) / (self.tested + 1)
+        self.tested, self.rates = cases_per_drug(task), drug_rates(task)
         # Under `pairs`, scores are for the part's sample of negatives, as other models' are.
-        negatives = len(train) * drugs - self.positive.nnz
+        negatives = len(train) * task.schema.n_drugs - self.positive.nnz
         self.shift = reads_record * np.log(negatives / (train.n_cells - self.positive.nnz))
 
     def arrays(self, weights: np.ndarray) -> dict[str, np.ndarray]:

@@ -7,6 +7,7 @@ import numpy as np
 from drugrx.evaluation.folds import Task
 from drugrx.evaluation.records import Records
 from drugrx.models.base import Model, Session
+from drugrx.models.features import drug_rates
 
 
 @dataclass(kw_only=True)
@@ -16,10 +17,7 @@ class Popularity(Model):
 
     def fit(self, task: Task, session: Session) -> None:
         train = task.train
-        tested = len(train)
-        if task.hides_rows and train.known is not None:
-            tested = train.known.sum(axis=0)
-        self.arrays["rates"] = (train.positive.sum(axis=0) + 0.5) / (tested + 1)
+        self.arrays["rates"] = drug_rates(task)
         self.arrays["usual_count"] = np.array(train.records.given.nnz / len(train))
         if self.weighted and task.hides_rows:
             session.notes["record"] = "held-out cases have no drug on record to weight by"
