@@ -21,18 +21,11 @@ from drugrx.evaluation.splits import Protocol, assign
 from drugrx.fingerprint import code_fingerprint, digest
 from drugrx.models.base import Model
 from drugrx.paths import results_dir
+from drugrx.runs.protected import is_protected
 from drugrx.settings import at_least
 from hpcjobs.atomic import write_atomically
 
-PROTECTED = ("religion", "ethnicity", "race", "insurance", "payer", "marital")
 LIBRARIES = ("numpy", "pandas", "scipy", "scikit-learn", "torch")
-
-
-def is_protected(attribute: str) -> bool:
-    """Whether a name such as `Marital Status` is of something that must not steer a suggestion."""
-    words = "".join(c if c.isalpha() else " " for c in attribute.lower()).split()
-    stems = ("relig", "ethnic", "insur", "marital")
-    return any(word in PROTECTED for word in words) or any(s in attribute.lower() for s in stems)
 
 
 @dataclass(frozen=True, kw_only=True)
