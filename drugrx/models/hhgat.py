@@ -1,0 +1,172 @@
+"""A reconstruction of HHGAT (Park et al. 2024): attention over metapaths in a Poincaré ball."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+import torch
+from scipy.sparse import eye_array, hstack
+from torch import Tensor, nn
+from torch.nn.functional import elu, leaky_relu
+
+from drugrx.errors import InputError
+from drugrx.evaluation.folds import Task
+from drugrx.evaluation.records import Records, row_numbers
+from drugrx.evaluation.schema import Schema
+from drugrx.models.base import Session
+from drugrx.models.decoder import Decoder
+from drugrx.models.graph import patient_features
+from drugrx.models.metapaths import Metapaths
+from drugrx.models.pairs_lesson import PairLesson, Pairs, history_edges
+from drugrx.models.poincare import Ball
+from drugrx.models.tensors import Sparse
+from drugrx.models.training import Lesson, TorchModel
+from drugrx.settings import at_least, positive, rate
+
+SHARPEST = 15.0  # bounds attention logits, so that a softmax needs no maximum taken first
+
+
+class Patients:
+    """Some cases' own features and their place in the graph, on a device."""
+
+    def __init__(self, records: Records, metapaths: Metapaths, device: torch.device) -> None:
+        pools, chosen = metapaths.reach(records)
+        self.features = torch.as_tensor(patient_features(records), device=device)
+        self.pools = Sparse(pools, device)
+        self.chosen = Sparse(hstack([chosen, eye_array(len(records), format="csr")]), device)
+
+
+class HyperbolicAttention(nn.Module):
+    """A softmax's weighted values and weights are kept apart as `sums`, so that they can be added."""
+
+    def __init__(self, metapaths: Metapaths, width: int, heads: int, curvature: float) -> None:
+        super().__init__()
+        self.width, self.heads, self.ball = width, heads, Ball(curvature)
+        self.first = nn.Parameter(torch.randn(metapaths.columns, width) * 0.5 / width**0.5)
+        self.own = nn.Linear(metapaths.features["patient"], width, bias=False)
+        nn.init.normal_(self.own.weight, std=0.5 / width**0.5)
+        self.second = nn.Linear(width, width, bias=False)
+        self.first_bias, self.second_bias = (nn.Parameter(torch.zeros(width)) for _ in range(2))
+        self.instance_attention = nn.Parameter(torch.randn(len(metapaths.all), width) * 0.1)
+        self.metapath_attention = nn.Parameter(torch.randn(width) * 0.1)
+
+    def sums(self, features: Sparse, slots: Sparse, paths: Tensor) -> Tensor:
+        """[slots, width + heads], from the parts of `Instances`."""
+        values = self._layer(features @ self.first, self.first_bias)
+        logits = self._by_head(values * self.instance_attention.index_select(0, paths)).sum(2)
+        weights = leaky_relu(logits, 0.2).clamp(-SHARPEST, SHARPEST).exp()
+        weighted = (self._by_head(values) * weights[:, :, None]).flatten(1)
+        return slots @ torch.cat([weighted, weights], dim=1)
+
+    def patients(self, sums: Tensor, patients: Patients) -> Tensor:
+        own = self._layer(self.own(patients.features), self.first_bias)
+        values, weights = self._per_metapath(torch.cat([self._mean(patients.pools @ sums), own]))
+        return (patients.chosen @ (values * weights)) / (patients.chosen @ weights)
+
+    def drugs(self, sums: Tensor, drugs: int) -> Tensor:
+        values, weights = (
+            x.unflatten(0, (-1, drugs)) for x in self._per_metapath(self._mean(sums))
+        )
+        return (values * weights).sum(0) / weights.sum(0)
+
+    def _layer(self, tangents: Tensor, bias: Tensor) -> Tensor:
+        return self.ball.log(self.ball.shifted(tangents, bias))
+
+    def _by_head(self, values: Tensor) -> Tensor:
+        return values.unflatten(1, (self.heads, -1))
+
+    def _mean(self, sums: Tensor) -> Tensor:
+        values, weights = sums.split([self.width, self.heads], dim=1)
+        return (self._by_head(values) * (1 / weights.clamp(min=1e-9))[:, :, None]).flatten(1)
+
+    def _per_metapath(self, means: Tensor) -> tuple[Tensor, Tensor]:
+        values = self._layer(self.second(elu(means)), self.second_bias)
+        logits = values.tanh() @ self.metapath_attention
+        return values, logits.clamp(-SHARPEST, SHARPEST).exp()[:, None]
+
+
+@dataclass(kw_only=True)
+class Hhgat(TorchModel):
+    width: int = positive(64)
+    heads: int = positive(4)
+    max_length: Literal[1, 2, 3] = 2
+    instances: int = positive(8)
+    curvature: float = positive(1.0)
+    target_share: float = rate(0.25)
+    pairs_per_step: int = at_least(2, 20_000)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.width % self.heads:
+            raise InputError("model.width must be a multiple of model.heads.")
+
+    def build(self, schema: Schema) -> nn.Module:
+        self.metapaths, network = Metapaths(schema, self.max_length), nn.Module()
+        network.encoder = HyperbolicAttention(
+            self.metapaths, self.width, self.heads, self.curvature
+        )
+        network.decoder = Decoder(self.width, has_edges=schema.has_history)
+        # What the trained graph sends, so that scoring needs no training case.
+        sums = torch.zeros(self.metapaths.patient_slots, self.width + self.heads)
+        network.register_buffer("sums", sums)
+        network.register_buffer("drugs", torch.zeros(schema.n_drugs, self.width))
+        return network
+
+    def lesson(self, task: Task, session: Session) -> Lesson:
+        lesson = _MetapathLesson(self, task, np.random.default_rng(session.seed))
+        self.network.decoder.fit_edge_basis(lesson.train.edge_features, pca=True)
+        return lesson
+
+    def logits(self, records: Records) -> Tensor:
+        network, decoder = self.network, self.network.decoder
+        patients = Patients(records, self.metapaths, self.device)
+        embedded = decoder.patient(network.encoder.patients(network.sums, patients))
+        history = history_edges(records) if records.schema.has_history else []
+        return decoder.all_pairs(embedded, decoder.drug(network.drugs), history)
+
+
+class _MetapathLesson(PairLesson):
+    """Each step scores a sample of the pairs, whose patients do not see those edges.
+
+    Drugs have features of their own here, so a patient would else read its labels off its edges.
+    """
+
+    def __init__(self, model: Hhgat, task: Task, rng: np.random.Generator) -> None:
+        super().__init__(task, self._logits, model.pairs_per_step, model.device)
+        self.model, self.network = model, model.network
+        if not task.hides_rows:
+            self.most = min(self.most, max(2, int(model.target_share * task.train.n_cells)))
+        found = model.metapaths.sample(task, model.instances, rng)
+        self.instances = (
+            Sparse(found.features, self.device),
+            Sparse(found.slots, self.device),
+            torch.as_tensor(found.paths, device=self.device),
+        )
+        self.val_patients = self._patients(self.val, task.val.records)
+
+    def losses(self, epoch: int) -> Iterator[Tensor]:
+        return super().losses(epoch + 1)  # the first epoch takes a sample too
+
+    def _patients(self, pairs: Pairs, records: Records) -> tuple[Tensor, Patients]:
+        gather = pairs.gather.matrix
+        patient, drug = (gather.indices[gather.indptr[:-1] + place] for place in range(2))
+        cells = patient.astype(np.int64) * records.schema.n_drugs + (drug - len(records))
+        rows = np.unique(patient)
+        records = records[rows]
+        edges = rows[row_numbers(records.given)].astype(np.int64) * records.schema.n_drugs
+        records = records.showing(~np.isin(edges + records.given.indices, cells))
+        patients = Patients(records, self.model.metapaths, self.device)
+        return torch.as_tensor(rows, device=self.device).long(), patients
+
+    def _logits(self, pairs: Pairs, records: Records) -> Tensor:
+        network, encoder, decoder = self.network, self.network.encoder, self.network.decoder
+        sums, slots = encoder.sums(*self.instances), len(network.sums)
+        sums, drugs = sums[:slots], encoder.drugs(sums[slots:], len(network.drugs))
+        if not encoder.training:
+            network.sums.copy_(sums)
+            network.drugs.copy_(drugs)
+        rows, patients = self._patients(pairs, records) if encoder.training else self.val_patients
+        embedded = decoder.patient(encoder.patients(sums, patients))
+        everyone = embedded.new_zeros(len(records), embedded.shape[1]).index_copy(0, rows, embedded)
+        return decoder(everyone, decoder.drug(drugs), pairs)
