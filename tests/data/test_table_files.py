@@ -127,6 +127,12 @@ def test_whole_numbers_in_a_workbook_are_ids_without_a_point(tmp_path):
         read_table(tmp_path / "t.xlsx", ["a", "b"])
 
 
+def test_line_breaks_in_cells_survive_the_parsers_blocks(tmp_path):
+    note = "line\n" * 2000
+    (tmp_path / "t.csv").write_text("a,note\n" + "".join(f'{n},"{note}"\n' for n in range(1000)))
+    assert list(read_table(tmp_path / "t.csv", ["a"])["a"]) == [str(n) for n in range(1000)]
+
+
 CELL = st.text('xé0 ,;|"', max_size=6).map("<{}>".format)
 
 

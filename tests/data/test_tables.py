@@ -107,6 +107,7 @@ def test_unknown_cases_are_dropped_only_on_request_and_counted(read):
         (with_column("w", ["70 kg", "45 kg", "8 kg"]), GIVEN, "'70 kg' is not a number"),
         (with_column("w", ["1,5", "2,5", "3.5"], ";"), GIVEN, "'3.5' has another decimal mark"),
         (with_column("w", ["1.234", "12"], ";"), GIVEN, "dataset.decimal"),
+        ('case,v,w\n1,"61,5","1,234"\n', GIVEN, "'1,234' can be read with a decimal mark or"),
         (with_column("w", ["1e99"]), GIVEN, "too large"),
         (with_column("time", ["01/02/2024"]), GIVEN, "day or the month first"),
         (with_column("time", ["13/02/2024", "02/13/2024"]), GIVEN, "day or the month"),
@@ -155,6 +156,10 @@ def test_numbers(read, values, delimiter, settings, expected):
 def test_times(read, values, settings):
     times = read(with_column("time", values), **settings).cases["time"]
     assert list(times) == [pd.Timestamp("2024-02-01"), pd.Timestamp("2024-02-13 14:30")]
+
+
+def test_one_decimal_comma_settles_the_other_columns(read):
+    assert read("case;v;w\n1;61,5;1,234\n").cases["w"][0] == 1.234
 
 
 def test_numbers_order_visits_by_value(read):

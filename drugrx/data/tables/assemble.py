@@ -16,7 +16,7 @@ from drugrx.data.tables.attributes import (
     objection,
     read_attribute,
 )
-from drugrx.data.tables.column import Column, Style
+from drugrx.data.tables.column import Column, Style, matches
 from drugrx.data.tables.files import read_sheet
 from drugrx.data.tables.header import Request, header_key
 from drugrx.errors import InputError, unknown
@@ -108,7 +108,7 @@ class Reader:
         case = values.ids(found.pop("case"))
         if not len(case.codes):
             raise InputError(f"{path} has a header but no cases.")
-        case.refuse(case.values.str.fullmatch(SUMMARY), "is a summary row. Remove it.")
+        case.refuse(matches(case.values, SUMMARY), "is a summary row. Remove it.")
         case.refuse_rows(
             pd.Index(case.codes).duplicated(),
             "is listed twice. A case has one row; give a patient's admissions different cases.",

@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from drugrx.data.tables.column import Column
+from drugrx.data.tables.column import Column, matches
 from drugrx.data.tables.values import is_number, is_placeholder, numbers
 
 AttributeType = Literal["number", "category"]
@@ -44,9 +44,9 @@ def objection(name: str, column: Column, patients: np.ndarray) -> str | None:
         return "an id, by its header"
     if column.values.empty:
         return "empty"
-    if column.values.str.fullmatch(DATE).mean() > 0.5:
+    if matches(column.values, DATE).mean() > 0.5:
         return "dates"
-    people = np.count_nonzero(np.bincount(patients[column.filled]))
+    people = len(pd.unique(patients[column.filled]))
     if _meant_as_numbers(column):
         return "an id, by its values" if name != "age" and _serial(column.values, people) else None
     distinct = column.values.str.lower().nunique()
@@ -63,7 +63,7 @@ def _meant_as_numbers(column: Column) -> bool:
     """A column of numbers with a slip in it must be mended, not turned into categories."""
     real = ~is_placeholder(column.values)
     values, counts = column.values[real].reset_index(drop=True), column.counts[real]
-    if values.empty or values.str.fullmatch(r"0\d+([.]\d+)?").any():
+    if values.empty or matches(values, r"0\d+([.]\d+)?").any():
         return False
     if 2 * counts[is_number(values)].sum() >= counts.sum():
         return True
@@ -74,7 +74,7 @@ def _meant_as_numbers(column: Column) -> bool:
 
 def _serial(values: pd.Series, people: int) -> bool:
     """Whole numbers that tell everyone apart: too many or too long for chance, or a count-off."""
-    if len(values) < max(people, 5) or not values.str.fullmatch(r"[0-9]{1,30}").all():
+    if len(values) < max(people, 5) or not matches(values, r"[0-9]{1,30}").all():
         return False
     whole = values.astype("float64")
     return len(whole) >= 100 or whole.min() >= 10_000 or np.ptp(whole) == len(whole) - 1

@@ -7,6 +7,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
@@ -35,6 +36,11 @@ def fold(text: str) -> str:
     return re.sub(r"(?<=[a-z])\.$", "", _tidy(unicodedata.normalize("NFKC", text)).casefold())
 
 
+def matches(values: pd.Series, pattern: str) -> np.ndarray:
+    """Which values match as a whole. pandas' own method takes milliseconds even for one."""
+    return np.asarray(pc.match_substring_regex(pa.array(values), f"^(?:{pattern})$"), dtype=bool)
+
+
 def _tidy(text: str) -> str:
     return " ".join(unicodedata.normalize("NFC", text).split())
 
@@ -58,10 +64,10 @@ class Column:
     def filled(self) -> np.ndarray:
         return self.codes >= 0
 
-    @property
+    @cached_property
     def counts(self) -> np.ndarray:
         """The number of rows that hold each of `values`."""
-        return np.bincount(self.codes + 1, minlength=len(self.values) + 1)[1:]
+        return np.bincount(np.add(self.codes, 1, dtype=np.intp), minlength=len(self.values) + 1)[1:]
 
     def spread(self, per_value: pd.Series | np.ndarray, empty: object) -> np.ndarray:
         """Turn a result for each of `values` into one for each row."""
@@ -83,6 +89,7 @@ class Column:
         exact = set(spellings)
         chosen = [value if value in exact else best[fold(value)] for value in values]
         codes, names = pd.factorize(pd.Series(chosen, dtype="str"))
+        codes = pd.to_numeric(codes, downcast="integer")
         return pd.Categorical.from_codes(self.spread(codes, -1), names, validate=False)
 
     def refuse(self, bad_values: pd.Series | np.ndarray, why: str) -> None:
@@ -107,12 +114,8 @@ class Column:
 
 
 def encode(cells: pa.ChunkedArray) -> tuple[pd.Series, np.ndarray]:
-    """The `values` and `codes` of a column of any Arrow type."""
-    if not pa.types.is_dictionary(cells.type):
-        cells = (
-            cells.cast(pa.string()) if pa.types.is_null(cells.type) else cells
-        ).dictionary_encode()
-    encoded = cells.combine_chunks()
+    """The `values` and `codes` of a column of text."""
+    encoded = cells.dictionary_encode().combine_chunks()
     raw = encoded.dictionary.cast(pa.large_string())
     text = pc.utf8_trim(raw, PADDING)
     # Quotes survive parsing after a space, and in ="007", which keeps Excel from dropping zeros.
@@ -123,4 +126,6 @@ def encode(cells: pa.ChunkedArray) -> tuple[pd.Series, np.ndarray]:
     if not text.equals(raw):
         merged = text.dictionary_encode()
         text, codes = merged.dictionary, merged.indices.take(codes)
-    return pd.Series(text, dtype="str"), codes.fill_null(-1).to_numpy()
+    return pd.Series(text, dtype="str"), (
+        codes.fill_null(-1) if codes.null_count else codes
+    ).to_numpy()

@@ -3,6 +3,7 @@
 import csv
 import io
 from collections.abc import Iterator
+from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
 
@@ -21,7 +22,7 @@ TEXT = pa.dictionary(pa.int32(), pa.string())
 def read_delimited(path: Path, request: Request, encoding: str) -> Body:
     try:
         with io.TextIOWrapper(pa.input_stream(path), encoding, newline="") as text:
-            head = text.read(HEAD_CHARACTERS).removeprefix("\ufeff")
+            head = text.read(HEAD_CHARACTERS)
     except LookupError as error:
         raise InputError(f"dataset.encoding: {error}.") from error
     if "\0" in head:
@@ -33,72 +34,87 @@ def read_delimited(path: Path, request: Request, encoding: str) -> Body:
         raise no_header(path, [row for rows in splits.values() for row in rows], request)
     delimiter = max(starts, key=lambda mark: len(splits[mark][starts[mark]]))
     header, lines = heads[delimiter][starts[delimiter]]
-    places = {*request.positions(header).values(), len(header) - 1}
-    names = [str(place) for place in range(len(header))]
-    misshapen: list[arrow_csv.InvalidRow] = []
-
-    def skip_if_blank(row: arrow_csv.InvalidRow) -> str:
-        misshapen.append(row)
-        return "error" if row.text.replace(delimiter, "").strip() else "skip"
-
-    def parse(careful: bool) -> pa.Table:
-        # Only the single-threaded parser knows the number of a row.
-        return arrow_csv.read_csv(
-            path,
-            arrow_csv.ReadOptions(
-                use_threads=not careful,
-                block_size=1 << 22,
-                skip_rows=lines,
-                column_names=names,
-                encoding=encoding,
-            ),
-            arrow_csv.ParseOptions(
-                delimiter=delimiter,
-                newlines_in_values=True,
-                ignore_empty_lines=False,
-                invalid_row_handler=skip_if_blank if careful else None,
-            ),
-            arrow_csv.ConvertOptions(
-                column_types=dict.fromkeys(names, TEXT), include_columns=list(map(str, places))
-            ),
-        )
-
-    if len(head.splitlines()) <= lines and len(head) < HEAD_CHARACTERS - 1:
+    places = list(request.positions(header).values())
+    if len(head) < HEAD_CHARACTERS and len(heads[delimiter]) == starts[delimiter] + 1 < HEADER_ROWS:
         return Body(header, dict.fromkeys(places, pa.chunked_array([], TEXT)), np.arange(0))
-    try:
-        table = parse(careful=False)
-    except pa.ArrowInvalid:
-        try:
-            table = parse(careful=True)
-        except pa.ArrowInvalid as error:
-            if "Expected" not in str(error):
-                raise
-            row = misshapen[-1]
-            raise InputError(
-                f"{path}, row {row.number} has {row.actual_columns} cells, but the header has "
-                f"{len(header)}: {row.text[:80]!r}. Remove a note or a stray {delimiter!r}, and "
-                f"put quotes around a value that holds one."
-            ) from error
-    rows = np.arange(len(table) + len(misshapen), dtype=np.int32)
-    rows = np.delete(rows, [row.number - lines - 1 for row in misshapen]) + lines + 1
-    _refuse_open_quote(path, table[names[-1]], rows, delimiter * (len(header) - 1))
+    table, rows = _Parser(path, encoding, delimiter, lines, len(header)).read(places)
     return Body(header, {place: table[str(place)] for place in places}, rows, delimiter)
 
 
 def _records(head: str, delimiter: str) -> Iterator[tuple[list[str], int]]:
     """Each row's cells, with the number of lines up to its end."""
-    reader = csv.reader(io.StringIO(head, newline=""), delimiter=delimiter, skipinitialspace=True)
+    text = io.StringIO(head.removeprefix("\ufeff"), newline="")
+    reader = csv.reader(text, delimiter=delimiter, skipinitialspace=True)
     return ((cells, reader.line_num) for cells in reader)
 
 
-def _refuse_open_quote(path: Path, last: pa.ChunkedArray, rows: np.ndarray, marks: str) -> None:
-    """An unclosed quote in the last column swallows the rows after it without a parse error."""
-    whole_row = "[\r\n]" + "".join(f"[^\r\n]*[{mark}]" for mark in marks[:100])
-    for chunk in last.chunks:
-        swallowed = pc.match_substring_regex(chunk.dictionary, whole_row)
-        if pc.any(swallowed).as_py():
-            row = rows[pc.index(swallowed.take(chunk.indices), True).as_py()]
+@dataclass
+class _Parser:
+    path: Path
+    encoding: str
+    delimiter: str
+    header_lines: int
+    width: int
+    misshapen: list[arrow_csv.InvalidRow] = field(default_factory=list)
+
+    def read(self, places: list[int]) -> tuple[pa.Table, np.ndarray]:
+        """The columns at these places, and each row's number in the file."""
+        last = str(self.width - 1)
+        types = {last: pa.binary()} | {str(place): TEXT for place in places}
+        try:
+            table = self._parse(types, careful=False)
+        except pa.ArrowInvalid:
+            table = self._parse(types, careful=True)
+        first = self.header_lines + 1
+        rows = np.arange(first, first + len(table) + len(self.misshapen), dtype=np.int32)
+        if self.misshapen:
+            rows = np.delete(rows, [row.number - first for row in self.misshapen])
+        self._refuse_open_quote(table[last], rows)
+        return table, rows
+
+    def _parse(self, types: dict[str, pa.DataType], careful: bool) -> pa.Table:
+        """The careful way is slower, but numbers rows and takes line breaks anywhere in cells."""
+        reading = arrow_csv.ReadOptions(
+            use_threads=not careful,
+            block_size=1 << 22,
+            skip_rows=self.header_lines,
+            column_names=[str(place) for place in range(self.width)],
+            encoding=self.encoding,
+        )
+        parsing = arrow_csv.ParseOptions(
+            delimiter=self.delimiter,
+            newlines_in_values=careful,
+            ignore_empty_lines=False,
+            invalid_row_handler=self._skip_if_blank if careful else None,
+        )
+        converting = arrow_csv.ConvertOptions(column_types=types, include_columns=list(types))
+        try:
+            return arrow_csv.read_csv(self.path, reading, parsing, converting)
+        except pa.ArrowInvalid as error:
+            if not (careful and self.misshapen and not self._is_blank(row := self.misshapen[-1])):
+                raise
             raise InputError(
-                f'{path}, row {row}: a quote (") opens and runs on into the next rows.'
-            )
-        rows = rows[len(chunk) :]
+                f"{self.path}, row {row.number} has {row.actual_columns} cells, but the header "
+                f"has {self.width}: {row.text[:80]!r}. Remove a note or a stray "
+                f"{self.delimiter!r}, and put quotes around a value that holds one."
+            ) from error
+
+    def _is_blank(self, row: arrow_csv.InvalidRow) -> bool:
+        return not row.text.replace(self.delimiter, "").strip()
+
+    def _skip_if_blank(self, row: arrow_csv.InvalidRow) -> str:
+        self.misshapen.append(row)
+        return "skip" if self._is_blank(row) else "error"
+
+    def _refuse_open_quote(self, last: pa.ChunkedArray, rows: np.ndarray) -> None:
+        """An unclosed quote in the last column swallows the next rows without a parse error."""
+        whole_row = "[\r\n]" + f"[^\r\n]*[{self.delimiter}]" * min(self.width - 1, 100)
+        for chunk in last.chunks:
+            characters = getattr(chunk, "dictionary", chunk).buffers()[2] or b""
+            if np.frombuffer(characters, np.uint8).min(initial=255) <= ord("\r"):
+                swallowed = pc.match_substring_regex(chunk.cast(pa.binary()), whole_row)
+                if (at := pc.index(swallowed, True).as_py()) >= 0:
+                    raise InputError(
+                        f'{self.path}, row {rows[at]}: a quote (") runs on into the next rows.'
+                    )
+            rows = rows[len(chunk) :]

@@ -10,13 +10,15 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from drugrx.data.tables.column import Column, Style, encode
+from drugrx.data.tables.column import Column, Style, encode, matches
 from drugrx.data.tables.delimited import read_delimited
 from drugrx.data.tables.header import HEADER_ROWS, Body, Request, find_header, header_key, no_header
 from drugrx.errors import InputError
 
 WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 SUFFIXES = (".csv", ".tsv", ".txt", ".csv.gz", ".tsv.gz", ".parquet", *WORKBOOKS)
+# A number whose mark cannot be a thousands mark.
+PLAIN_DECIMAL = r"-?(0[{0}]\d+|\d+[{0}](\d\d?|\d{{4,}}))"
 
 
 @dataclass(frozen=True)
@@ -66,9 +68,9 @@ def _sheet(path: Path, body: Body, request: Request, style: Style) -> Sheet:
         columns[name] = Column(str(path), header, *encode(body.cells[place]), body.rows)
     keep = np.logical_or.reduce([column.filled for column in columns.values()])
     # Exports that were pasted together repeat their header.
-    keep &= ~np.logical_and.reduce(
-        [c.spread(c.values == c.header, False) for c in columns.values()]
-    )
+    echoes = [(column, column.values == column.header) for column in columns.values()]
+    if all(echo.any() for _, echo in echoes):
+        keep &= ~np.logical_and.reduce([column.spread(echo, False) for column, echo in echoes])
     decimal = _decimal(body.delimiter, columns.values(), style)
     for name, column in columns.items():
         # Typed cells were turned into text here, with a point, whatever the user's habit.
@@ -79,10 +81,10 @@ def _sheet(path: Path, body: Body, request: Request, style: Style) -> Sheet:
 
 def _kept(column: Column, keep: np.ndarray) -> Column:
     """Drop rows, and the values that no row holds."""
-    if not keep.all():
-        column = replace(column, codes=column.codes[keep], rows=column.rows[keep])
-    if (used := column.counts > 0).all():
+    if keep.all():
         return column
+    column = replace(column, codes=column.codes[keep], rows=column.rows[keep])
+    used = column.counts > 0
     values = column.values[used].reset_index(drop=True)
     return replace(column, values=values, codes=column.spread(np.cumsum(used) - 1, -1))
 
@@ -92,10 +94,12 @@ def _decimal(
 ) -> Literal["point", "comma"] | None:
     if style.decimal != "auto":
         return style.decimal
-    if delimiter == ",":
-        return "point"
-    if any(c.values.str.fullmatch(r"-?(0,\d+|\d+,(\d\d?|\d{4,}))").any() for c in columns):
-        return "comma"
+    comma, point = (
+        any(matches(column.values, PLAIN_DECIMAL.format(mark)).any() for column in columns)
+        for mark in ",."
+    )
+    if comma:
+        return None if point or delimiter == "," else "comma"
     return None if delimiter == ";" else "point"
 
 
@@ -108,7 +112,8 @@ def _parquet(path: Path, request: Request) -> Body:
             raise no_header(path, [header], request)
         places = request.positions(header).values()
         table = file.read([header[place] for place in places])
-    cells = {place: table[table.column_names.index(header[place])] for place in places}
+    # Casting also unpacks a dictionary, which may hold values that no row has.
+    cells = {i: table[table.column_names.index(header[i])].cast(pa.large_string()) for i in places}
     return Body(header, cells, np.arange(len(table)) + 1)
 
 

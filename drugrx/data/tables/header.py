@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +15,7 @@ from drugrx.errors import InputError
 HEADER_ROWS = 50
 
 
+@lru_cache(maxsize=4096)
 def header_key(header: str) -> str:
     """`Blood Type`, `blood-type` and `blood_type` are one header."""
     return re.sub(r"[ _-]+", "_", fold(header))

@@ -3,8 +3,9 @@
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from drugrx.data.tables.column import Column
+from drugrx.data.tables.column import Column, matches
 from drugrx.errors import InputError
 
 GROUPING = " '’\u00a0\u202f\u2009"
@@ -20,7 +21,7 @@ DAY_OR_MONTH_FIRST = r"^(\d\d?)[./-](\d\d?)[./-](\d{4})"
 
 def ids(column: Column) -> Column:
     column.refuse(
-        column.values.str.fullmatch(r"\d[.,]\d+[eE]\+\d+"),
+        matches(column.values, r"\d[.,]\d+[eE]\+\d+"),
         "is an id that a spreadsheet has rounded. Export the column as text.",
     )
     return column.complete()
@@ -31,17 +32,20 @@ def loosely(values: pd.Series) -> pd.Series:
     return values.str.lower().str.replace(r"\.0$", "", regex=True).str.lstrip("0")
 
 
+def _number_pattern(point: str, thousands: str) -> str:
+    whole = rf"(\d+|[1-9]\d{{0,2}}([{thousands}{GROUPING}]\d{{3}})+)"
+    return rf"[-+−]?({whole}([{point}]\d*)?|[{point}]\d+)([eE][-+]?\d+)?"
+
+
 def _read_as(values: pd.Series, point: str, thousands: str) -> pd.Series:
-    group = f"[{thousands}{GROUPING}]"
-    whole = rf"([0-9]+|[1-9][0-9]{{0,2}}({group}[0-9]{{3}})+)"
-    pattern = rf"[-+−]?({whole}([{point}][0-9]*)?|[{point}][0-9]+)([eE][-+]?[0-9]+)?"
-    plain = values.where(values.str.fullmatch(pattern)).str.replace(group, "", regex=True)
-    plain = plain.str.replace(",", ".").str.replace("−", "-").str.lstrip("+")
-    return pd.Series(pa.array(plain).cast(pa.float64()).to_numpy(zero_copy_only=False))
+    plain = pc.if_else(matches(values, _number_pattern(point, thousands)), pa.array(values), None)
+    plain = pc.replace_substring_regex(plain, rf"^\+|[{thousands}{GROUPING}]", "")
+    plain = pc.replace_substring(pc.replace_substring(plain, ",", "."), "−", "-")
+    return pd.Series(np.asarray(plain.cast(pa.float64())))
 
 
-def is_number(values: pd.Series) -> pd.Series:
-    return _read_as(values, ".", ",").notna() | _read_as(values, ",", ".").notna()
+def is_number(values: pd.Series) -> np.ndarray:
+    return matches(values, f"{_number_pattern('.', ',')}|{_number_pattern(',', '.')}")
 
 
 def is_placeholder(values: pd.Series) -> pd.Series:
