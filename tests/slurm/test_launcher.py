@@ -52,7 +52,7 @@ def test_a_site_file_results_equal_to_local_ones_and_the_report(results, monkeyp
 
 
 def test_a_long_run_resumes_from_its_checkpoint(results, monkeypatch, tmp_path):
-    run = ["model=ours", "model.epochs=300", "model.stop_patience=0", "device=cpu"]
+    run = ["model=ours", "model.epochs=150", "device=cpu"]
     launch(*run, "cluster=slurm", "checkpoint_seconds=0")
     (checkpoint,) = until(lambda: list(results.glob("checkpoints/[!.]*")))
     cancel()
@@ -65,7 +65,7 @@ def test_a_long_run_resumes_from_its_checkpoint(results, monkeypatch, tmp_path):
     torch.save(saved, checkpoint)
     launch(*run, "cluster=slurm", "cluster.wait=true")
     rates = stored_runs()[0].record["history"]["lr"]
-    assert (rates[0], len(rates)) == (42, 300)
+    assert (rates[0], len(rates)) == (42, 150)
     assert not checkpoint.exists()
     assert_equal_to_local(run, monkeypatch, tmp_path)
 
