@@ -17,8 +17,8 @@ from drugrx.data.mimic.admissions import (
 )
 from drugrx.data.mimic.doses import total_doses
 from drugrx.data.mimic.names import drug_namer, labelled, recode, stacked
-from drugrx.data.mimic.release import Among, Release
-from drugrx.data.mimic.scan import ID
+from drugrx.data.mimic.release import Release
+from drugrx.data.mimic.scan import ID, Among
 from drugrx.data.mimic.source import MimicSource, nobody_left
 from drugrx.data.mimic.synonyms import SYNONYMS
 from drugrx.errors import InputError, unknown
@@ -148,7 +148,7 @@ class Administration(MimicSource):
         if eligible.empty:
             raise nobody_left(release)
         likely = eligible["lot"] <= record.margin * self._draw(eligible)["lot"].max()
-        wanted = admissions["patient"].isin(eligible.loc[likely, "patient"])
+        wanted = self._with_history(admissions, eligible[likely])
         tables = _read(release, record, admissions["case"], wanted)
 
         covered = admissions["case"][np.any([seen.seen for _, seen in tables.values()], axis=0)]
@@ -156,9 +156,7 @@ class Administration(MimicSource):
         eligible = release.drop(eligible, ~eligible["case"].isin(covered), "admissions", why)
         drawn = self._draw(eligible)
         release.drop(eligible, ~eligible["case"].isin(drawn["case"]), "admissions", "not drawn")
-        scored = admissions["case"].isin(drawn["case"])
-        latest = admissions["time"].where(scored).groupby(admissions["patient"]).transform("max")
-        kept = scored | (self.history & (admissions["time"] < latest))
+        scored, kept = admissions["case"].isin(drawn["case"]), self._with_history(admissions, drawn)
         cases = admissions.assign(history_only=~scored)[kept]
         release.note("admissions: earlier ones brought back as history", (kept & ~scored).sum())
         if (kept & ~wanted).any():
@@ -178,6 +176,13 @@ class Administration(MimicSource):
             rows = release.drop(rows, rows["drug"].isna(), table, "no drug name")
             parts.append(rows.assign(drug=recode(rows["drug"], name)))
         return cases, stacked(parts)
+
+    def _with_history(self, admissions: pd.DataFrame, drawn: pd.DataFrame) -> pd.Series:
+        """The mask of the admissions drawn and of those before them."""
+        latest = admissions["patient"].map(drawn.groupby("patient")["time"].max())
+        return admissions["case"].isin(drawn["case"]) | (
+            self.history & (admissions["time"] < latest)
+        )
 
     def _draw(self, eligible: pd.DataFrame) -> pd.DataFrame:
         return selection.draw(eligible, self.size, self.balanced, self.one_per_patient)

@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from drugrx.data.mimic.release import Among, Release
-from drugrx.data.mimic.scan import ID, NUMBER, TEXT, TIME, USE_THE_ORIGINAL
+from drugrx.data.mimic.release import Release
+from drugrx.data.mimic.scan import ID, NUMBER, TEXT, TIME, USE_THE_ORIGINAL, Among
 from drugrx.errors import InputError
 
 OLDEST = 90  # MIMIC-III moves the birth of anyone over 89 back by three centuries.
@@ -62,7 +62,7 @@ def read_codes(release: Release, table: str, cases: pd.Series | None = None) -> 
     """`case`, `rank` (1 is the principal code) and `code`, such as ICD9:0389 or ICD10:A419."""
     columns = {"hadm_id": ID, "seq_num": NUMBER, "icd_code": TEXT}
     columns |= {"icd_version": ID} if release.version == 4 else {}
-    rows = release.read(table, columns, None if cases is None else Among("hadm_id", cases))
+    rows = release.read(table, columns, *([] if cases is None else [Among("hadm_id", cases)]))
     release.note_rows(table)
     rows = release.drop(rows, rows["icd_code"].isna(), table, "no code")
     codes = rows["icd_code"].cat

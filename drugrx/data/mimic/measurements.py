@@ -6,12 +6,11 @@ from typing import Literal
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 
 from drugrx.data.mimic.names import per_value
 from drugrx.data.mimic.past import LAST_MOMENT, latest_before
-from drugrx.data.mimic.release import Among, Release
-from drugrx.data.mimic.scan import ID, NUMBER, TEXT, TIME
+from drugrx.data.mimic.release import Release
+from drugrx.data.mimic.scan import ID, NUMBER, TEXT, TIME, Among
 
 Measurement = Literal["height", "weight", "bmi", "systolic", "diastolic"]
 # The results' names in `omr`, which of their numbers is meant, the factor to centimetres or
@@ -30,13 +29,9 @@ def lab_values(
 ) -> dict[str, pd.Series]:
     items = Among("itemid", [item for listed in labs.values() for item in listed])
     patients = Among("subject_id", cases["patient"])
-
-    def keep(block: pa.Table) -> np.ndarray:
-        return items(block) & patients(block)
-
     columns = {"subject_id": ID, "itemid": ID, "charttime": TIME, "valuenum": NUMBER}
     columns |= {"storetime": TIME} if release.version == 4 else {}
-    rows = release.read("labevents", columns, keep).dropna(subset="valuenum")
+    rows = release.read("labevents", columns, items, patients).dropna(subset="valuenum")
     release.note_rows("labevents")
     # MIMIC-IV also says when the result came back.
     known = rows[rows.columns.intersection(["charttime", "storetime"])].max(axis=1)

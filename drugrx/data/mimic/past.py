@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 
 from drugrx.data.mimic.names import has_word, per_value, recode
-from drugrx.data.mimic.release import Among, Release
-from drugrx.data.mimic.scan import ID, TEXT, TIME
+from drugrx.data.mimic.release import Release
+from drugrx.data.mimic.scan import ID, TEXT, TIME, Among
 
 DAY = np.timedelta64(1, "D")
 LAST_MOMENT = DAY - np.timedelta64(1, "s")

@@ -9,7 +9,7 @@ import pyarrow as pa
 from numpy.typing import ArrayLike
 
 from drugrx.data.mimic.names import recode
-from drugrx.data.mimic.scan import TEXT, USE_THE_ORIGINAL, RowFilter, read_header, scan
+from drugrx.data.mimic.scan import TEXT, USE_THE_ORIGINAL, Among, read_header, scan
 from drugrx.errors import InputError
 
 TITLES = {3: "MIMIC-III", 4: "MIMIC-IV"}
@@ -51,9 +51,7 @@ class Release:
             )
         return self._files[table]
 
-    def read(
-        self, table: str, columns: Mapping[str, pa.DataType], keep: RowFilter | None = None
-    ) -> pd.DataFrame:
+    def read(self, table: str, columns: Mapping[str, pa.DataType], *keep: Among) -> pd.DataFrame:
         """Text comes as trimmed categories, and an empty id as -1."""
         file = self.file(table)
         header = read_header(file)
@@ -79,34 +77,6 @@ class Release:
             return rows
         self.note(f"{table}: dropped, {why}", mask.sum())
         return rows[~mask]
-
-
-class Among:
-    """A row filter for the rows whose id is among those wanted. It notes which ids occur."""
-
-    def __init__(self, column: str, ids: ArrayLike, wanted: ArrayLike | None = None) -> None:
-        self._column = column
-        self._ids = pd.Index(pd.unique(np.asarray(ids)))
-        self._ids.get_indexer([0])  # Builds the hash table before threads share it.
-        every = np.ones(len(self._ids), bool)
-        self._wanted = np.append(every if wanted is None else wanted, False)
-        self._seen = np.zeros(len(self._ids) + 1, bool)
-        self._strays: list[int] = []
-
-    def __call__(self, block: pa.Table) -> np.ndarray:
-        places = self._ids.get_indexer(block[self._column].fill_null(-1).to_numpy())
-        self._seen[places] = True
-        self._strays.append(int(np.count_nonzero(places < 0)))
-        return self._wanted[places]
-
-    @property
-    def seen(self) -> np.ndarray:
-        return self._seen[:-1]
-
-    @property
-    def strays(self) -> int:
-        """The number of rows whose id is empty or not listed."""
-        return sum(self._strays)
 
 
 def _column(name: str, header: list[str], file: Path) -> str:

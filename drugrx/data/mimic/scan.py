@@ -1,13 +1,13 @@
 """Stream a few columns and rows out of a large CSV file, in PhysioNet's dialect.
 
-One thread decompresses and cuts the file into blocks of whole rows. Others parse each block and
-drop its unwanted rows before converting them, so memory follows what is kept.
+One thread decompresses and cuts the file into blocks of whole rows. Others pick the wanted
+rows of each block and parse those alone, so memory follows what is kept.
 """
 
 import csv
 import re
 from collections import deque
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import partial
@@ -16,20 +16,49 @@ from pathlib import Path
 from typing import BinaryIO
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
+from numpy.typing import ArrayLike
 
 from drugrx.data import progress
+from drugrx.data.mimic.skim import skim
 from drugrx.errors import InputError
 
-ID, TEXT, NUMBER, TIME = pa.int64(), pa.string(), pa.float64(), pa.timestamp("us")
+ID, NUMBER, TIME = pa.int64(), pa.float64(), pa.timestamp("us")
+TEXT = pa.dictionary(pa.int32(), pa.string())
 BLOCK_BYTES = 2 << 20
 WORKERS = 3  # More would wait for the decompression.
 IN_FLIGHT = 8
 USE_THE_ORIGINAL = "Use the file as PhysioNet provides it."
 
-RowFilter = Callable[[pa.Table], np.ndarray]
-"""Gives the mask of the rows to keep, from the ID columns of a block."""
+
+class Among:
+    """Picks the rows whose id in `column` is a wanted one of `ids`, and notes which ids occur."""
+
+    def __init__(self, column: str, ids: ArrayLike, wanted: ArrayLike | None = None) -> None:
+        self.column = column
+        self._ids = pd.Index(pd.unique(np.asarray(ids)))
+        self._ids.get_indexer([0])  # Builds the hash table before threads share it.
+        every = np.ones(len(self._ids), bool)
+        self._wanted = np.append(every if wanted is None else wanted, False)
+        self._seen = np.zeros(len(self._ids) + 1, bool)
+        self._strays: list[int] = []
+
+    def wants(self, ids: np.ndarray) -> np.ndarray:
+        places = self._ids.get_indexer(ids)
+        self._seen[places] = True
+        self._strays.append(int(np.count_nonzero(places < 0)))
+        return self._wanted[places]
+
+    @property
+    def seen(self) -> np.ndarray:
+        return self._seen[:-1]
+
+    @property
+    def strays(self) -> int:
+        """The number of rows whose id is empty or not listed."""
+        return sum(self._strays)
 
 
 def read_header(file: Path) -> list[str]:
@@ -38,9 +67,9 @@ def read_header(file: Path) -> list[str]:
 
 
 def scan(
-    file: Path, columns: Mapping[str, pa.DataType], keep: RowFilter | None = None
+    file: Path, columns: Mapping[str, pa.DataType], keep: Sequence[Among] = ()
 ) -> tuple[pa.Table, int]:
-    """The rows kept, with text dictionary-encoded, and the number of rows in the file."""
+    """The rows that every filter keeps, and the number of rows in the file."""
     parts: list[pa.Table] = []
     pending: deque[Future[tuple[pa.Table, int]]] = deque()
     rows, size = 0, file.stat().st_size
@@ -80,7 +109,7 @@ def _opened(file: Path) -> Iterator[tuple[BinaryIO, BinaryIO]]:
             yield igzip.open(raw) if file.suffix.lower() == ".gz" else raw, raw
     except EOFError:
         raise InputError(f"{file} is truncated. Download it again.") from None
-    except (igzip.BadGzipFile, isal_zlib.error) as error:
+    except (igzip.BadGzipFile, isal_zlib.error) as error:  # type: ignore[misc]
         raise InputError(f"{file} is damaged ({error}). Download it again.") from None
     except (UnicodeDecodeError, csv.Error):
         raise InputError(f"{file} is not UTF-8 CSV text. {USE_THE_ORIGINAL}") from None
@@ -121,33 +150,33 @@ def _blocks(stream: BinaryIO, file: Path) -> Iterator[memoryview]:
 
 
 def _read_block(
-    block: memoryview,
-    header: list[str],
-    columns: Mapping[str, pa.DataType],
-    keep: RowFilter | None,
+    block: memoryview, header: list[str], columns: Mapping[str, pa.DataType], keep: Sequence[Among]
 ) -> tuple[pa.Table, int]:
-    unconverted = {name: ID if kind == ID else TEXT for name, kind in columns.items()}
-    table = _parse(block, header, unconverted if keep else columns)
-    kept = table.filter(keep(table)) if keep else table
-    try:
-        converted = {
-            name: kept[name].dictionary_encode() if kind == TEXT else kept[name].cast(kind)
-            for name, kind in columns.items()
-        }
-    except pa.ArrowInvalid:
-        _parse(block, header, columns)  # Fails too, and names the row.
-        raise
-    return pa.table(converted), len(table)
+    def mask(ids: list[np.ndarray]) -> np.ndarray:
+        return np.all([among.wants(found) for among, found in zip(keep, ids, strict=True)], axis=0)
+
+    if keep and (skimmed := skim(block, [header.index(among.column) for among in keep])):
+        rows, ids = skimmed
+        kept = rows.filter(mask(ids))
+        try:
+            return _parse(kept.buffers()[2][: kept.total_values_length], header, columns), len(rows)
+        except pa.ArrowInvalid:
+            pass  # Parsing the whole block fails too, and gives the right row number.
+    table = _parse(pa.py_buffer(block), header, columns)
+    ids = [table[among.column].fill_null(-1).to_numpy() for among in keep]
+    return table.filter(mask(ids)) if keep else table, len(table)
 
 
-def _parse(block: memoryview, header: list[str], types: Mapping[str, pa.DataType]) -> pa.Table:
+def _parse(text: pa.Buffer, header: list[str], columns: Mapping[str, pa.DataType]) -> pa.Table:
+    if not text.size:
+        return pa.Table.from_batches([], pa.schema(columns))
     return pyarrow.csv.read_csv(
-        pa.py_buffer(block),
-        pyarrow.csv.ReadOptions(column_names=header, use_threads=False, block_size=len(block) + 1),
+        text,
+        pyarrow.csv.ReadOptions(column_names=header, use_threads=False, block_size=text.size + 1),
         pyarrow.csv.ParseOptions(newlines_in_values=True),
         pyarrow.csv.ConvertOptions(
-            column_types=types,
-            include_columns=list(types),
+            column_types=columns,
+            include_columns=list(columns),
             null_values=[""],
             strings_can_be_null=True,
         ),

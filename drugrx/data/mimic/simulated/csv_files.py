@@ -2,13 +2,14 @@
 
 from collections.abc import Iterable, Mapping
 from pathlib import Path
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-Column = np.ndarray | pd.Series | pd.Categorical | str | None
+Column: TypeAlias = np.ndarray | pd.Series | pd.Categorical | str | None
 """Text is a Categorical, or one string for all rows. None, NaN and NaT are left empty."""
 Rows = Mapping[str, Column]
 
