@@ -4,12 +4,10 @@ import copy
 import dataclasses
 import importlib
 import json
-import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
-from pathlib import Path
 from typing import Any, TypeVar
 
 from hydra import compose, initialize_config_module
@@ -23,6 +21,7 @@ from yaml import YAMLError
 
 from drugrx.data.source import Source
 from drugrx.errors import InputError, unknown
+from drugrx.paths import conf_dirs
 from drugrx.runs.overrides import GROUPS, Choice, choices, value_of
 
 T = TypeVar("T")
@@ -41,12 +40,7 @@ class Point:
 
 
 def config_dirs() -> list[str]:
-    """The user's own folders of models, data sets and clusters."""
-    folders = [Path(f) for f in os.environ.get("DRUGRX_CONF", "").split(os.pathsep) if f]
-    for folder in folders:
-        if not folder.is_dir():
-            raise InputError(f"The config folder {folder} does not exist.")
-    return [f"file://{folder.absolute()}" for folder in folders]
+    return [f"file://{folder}" for folder in conf_dirs()]
 
 
 def search_override() -> str:
