@@ -53,6 +53,7 @@ BANDS = ["age", "weight"]
 PAST_YEAR = ["number_outpatient", "number_emergency", "number_inpatient"]
 STAY = ["time_in_hospital", "num_lab_procedures", "num_procedures", "number_diagnoses"]
 DIAGNOSES = ["diag_1", "diag_2", "diag_3"]
+IDS_PER_PERIOD = 10_000_000  # the file has no dates, and its ten years make 45 such periods
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -80,11 +81,13 @@ class Diabetes130(Source):
         cases = rows[["case", "patient", *CATEGORIES, *PAST_YEAR]].rename(columns=CATEGORIES)
         cases[BANDS] = rows[BANDS].apply(_midpoints)
         cases["time"] = rows["case"]
+        cases["period"] = rows["case"] // IDS_PER_PERIOD
         cases["earlier_encounters"] = rows.groupby("patient").cumcount()
         outcomes, coded = self._outcomes(rows), _diagnoses(rows)
-        events = [_recent_drugs(rows, outcomes), _disease_history(rows, coded)]
+        events = [_recent_drugs(rows, outcomes), _recent_doses(rows), _disease_history(rows, coded)]
         if self.whole_stay:
             cases[STAY] = rows[STAY]
+            cases["diagnosis"] = rows["case"].map(_main_diagnoses(coded))
             events.append(_own_codes(coded))
         flow = [("encounters read", len(rows))]
         if self.treated_only:
@@ -114,6 +117,10 @@ def _diagnoses(rows: pd.DataFrame) -> pd.DataFrame:
     return coded.assign(code=coded["full"].str.replace(r"\..*", "", regex=True).str.zfill(3))
 
 
+def _main_diagnoses(coded: pd.DataFrame) -> pd.Series:
+    return coded[coded["variable"] == DIAGNOSES[0]].set_index("case")["code"]
+
+
 def _disease_history(rows: pd.DataFrame, coded: pd.DataFrame) -> pd.DataFrame:
     first = coded.groupby(["patient", "code"], as_index=False).agg(since=("case", "min"))
     pairs = rows[["patient", "case"]].merge(first)
@@ -140,3 +147,10 @@ def _recent_drugs(rows: pd.DataFrame, outcomes: pd.DataFrame) -> pd.DataFrame:
     earlier = outcomes.rename(columns={"case": "previous", "drug": "code"})
     pairs = rows[["case"]].assign(previous=previous).merge(earlier)
     return pairs[["case", "code"]].assign(kind="recent_drug")
+
+
+def _recent_doses(rows: pd.DataFrame) -> pd.DataFrame:
+    """Each medicine of the previous encounter, and whether its dose went up, down or neither."""
+    previous = rows.groupby("patient")[MEDICINES].shift().assign(case=rows["case"]).dropna()
+    doses = previous.melt("case").query("value != 'No'")
+    return doses[["case"]].assign(kind="recent_dose", code=doses["variable"] + " " + doses["value"])

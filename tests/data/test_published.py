@@ -106,6 +106,7 @@ def test_diabetes130_history_looks_only_back(encounters):
     }
     assert events(cohort) == {
         *(("20", "recent_drug", code) for code in ["Biguanides", "Sulfonylureas"]),
+        ("20", "recent_dose", "glyburide-metformin Up"),
         *(("20", "disease_history", code) for code in ["038", "250"]),
         *(("100", "disease_history", code) for code in ["038", "250", "428"]),
     }
@@ -122,6 +123,7 @@ def test_diabetes130_features_do_not_depend_on_the_cases_own_drugs(encounters):
     after = source.read()
     assert set(cells(after)) - set(cells(before)) == {("100", "AGIs")}
     assert after.cases.equals(before.cases)
+    assert list(before.cases["diagnosis"][:3]) == ["038", "428", "V58"]
     assert events(after) == events(before) >= {("9", "icd", "250.83"), ("9", "icd", "038")}
 
 
