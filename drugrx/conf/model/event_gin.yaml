@@ -1,0 +1,18 @@
+# The resistance paper's GIN over a graph of each case's events. See docs/multitask.md.
+_target_: drugrx.models.event_gin.EventGin
+width: 32
+layers: 2
+head_width: 16  # the hidden layer of each drug's own classifier
+dropout: 0.2  # on the read-out
+layer: gin  # gcn, gat
+virtual_node: true
+single_task: false  # true trains a network per drug
+task_weights: dynamic  # fixed weighs all drugs alike
+temperature: 2.0  # of the dynamic weights; the higher, the more alike they are
+epochs: 60
+batch_size: 256
+lr: 0.003
+weight_decay: 0.1
+plateau_patience: 4
+plateau_factor: 0.5
+stop_patience: 10

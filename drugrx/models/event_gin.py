@@ -1,0 +1,176 @@
+"""The resistance paper's network: a GIN over each case's events, and a head per antibiotic."""
+
+from collections.abc import Iterator
+from copy import deepcopy
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+import torch
+from scipy.sparse import csr_array, hstack
+from torch import Tensor, nn
+from torch.nn.functional import binary_cross_entropy_with_logits
+
+from drugrx.errors import UnsuitedError
+from drugrx.evaluation.folds import Task
+from drugrx.evaluation.records import Records
+from drugrx.evaluation.schema import Schema
+from drugrx.models.base import Session
+from drugrx.models.event_graphs import Encoder, Graphs, Layer, Windows
+from drugrx.models.features import attribute_features, history_features, n_case_features
+from drugrx.models.heads import DrugHeads, base_logits, require_few_weights
+from drugrx.models.rows import RowLesson, RowModel, batches, labelled_rows
+from drugrx.models.tensors import Sparse
+from drugrx.models.training import Lesson
+from drugrx.settings import positive, rate
+
+MAX_SINGLE_TASKS = 64
+MAX_ATTENDED = 500  # events in one window, whose edges grow with the square
+Inputs = tuple[Windows, csr_array]
+
+
+@dataclass(kw_only=True)
+class EventGin(RowModel):
+    """The settings are explained in conf/model/event_gin.yaml."""
+
+    width: int = positive(32)
+    layers: int = positive(2)
+    head_width: int = positive(16)
+    dropout: float = rate(0.2)
+    layer: Layer = "gin"
+    virtual_node: bool = True
+    single_task: bool = False
+    task_weights: Literal["dynamic", "fixed"] = "dynamic"
+    temperature: float = positive(2.0)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.layer == "gat":
+            vars(self)["imports"] = (*self.imports, "torch_geometric.nn")
+
+    def check(self, task: Task) -> None:
+        schema = task.schema
+        if self.single_task and schema.n_drugs > MAX_SINGLE_TASKS:
+            raise UnsuitedError(
+                f"model.single_task trains a network per drug, and {schema.n_drugs:,} drugs is "
+                f"past its limit of {MAX_SINGLE_TASKS}. Keep fewer drugs."
+            )
+        first = n_case_features(schema) * self.width * (schema.n_drugs if self.single_task else 1)
+        heads = (self.layers + 2) * self.width * self.head_width * schema.n_drugs
+        require_few_weights(first + heads + 2 * self.layers * self.width**2)
+        if self.layer == "gat":
+            largest = Windows.of(task.train.records).sizes.max(initial=0)
+            if largest > MAX_ATTENDED:
+                raise UnsuitedError(
+                    f"A case has {largest:,} events of one kind, and model.layer=gat takes at most "
+                    f"{MAX_ATTENDED}. Choose model.layer=gin, or drop a kind with subset.without."
+                )
+
+    def measure(self, task: Task, session: Session) -> dict[str, Any]:
+        if not task.schema.n_events:
+            session.notes["events"] = "the cohort has no events, so only attributes are read"
+        return {"base": base_logits(task.train)}
+
+    def build(self, schema: Schema) -> nn.Module:
+        base = self.shapes["base"]
+        if self.single_task:
+            return Separate([Network(self, schema, [odds]) for odds in base])
+        return Network(self, schema, base)
+
+    def inputs(self, records: Records) -> Inputs:
+        blocks = [attribute_features(records)]
+        if records.schema.has_history:
+            blocks.append(history_features(records))
+        return Windows.of(records), hstack(blocks, format="csr")
+
+    def forward(self, inputs: Inputs, rows: np.ndarray) -> Tensor:
+        windows, attributes = inputs
+        graphs = Graphs(windows, rows, self.device)
+        return self.network(graphs, Sparse(attributes[rows], self.device))
+
+    def loss(self, logits: Tensor, labels: Tensor, known: Tensor) -> Tensor:
+        sums = _drug_losses(logits, labels, known)
+        losses = sums / known.sum(dim=0).clamp(min=1)
+        if self.single_task or self.task_weights == "fixed":
+            return losses.mean()
+        self.network.epoch_losses[-1] += sums.detach()
+        return (losses * dynamic_weights(self.network.epoch_losses[:2], self.temperature)).mean()
+
+    def lesson(self, task: Task, session: Session) -> Lesson:
+        return (SeparateLesson if self.single_task else SharedLesson)(self, task)
+
+
+def dynamic_weights(losses: Tensor, temperature: float) -> Tensor:
+    """Dynamic weight averaging: the drugs whose loss fell least get the most weight.
+
+    `losses` is [2, drugs], for the last epoch but one and the last, and zero before there is one.
+    """
+    before, last = losses
+    ratios = torch.where(before > 0, last / before, 1)
+    return len(ratios) * (ratios / temperature).softmax(dim=0)
+
+
+class Network(nn.Module):
+    base: Tensor
+
+    def __init__(self, model: EventGin, schema: Schema, base: list[float]) -> None:
+        super().__init__()
+        width, attributes = model.width, n_case_features(schema) - schema.n_events
+        self.attributes = nn.Parameter(torch.randn(attributes, width) * 0.1)
+        self.hub = nn.Parameter(torch.zeros(width))
+        self.encoder = Encoder(
+            schema.n_events, width, model.layers, model.layer, model.virtual_node
+        )
+        self.dropout = nn.Dropout(model.dropout)
+        self.heads = DrugHeads((model.layers + 2) * width, model.head_width, len(base))
+        self.register_buffer("base", torch.tensor(base))
+        # Of the two last epochs and of the current one. A checkpoint holds buffers.
+        self.register_buffer("epoch_losses", torch.zeros(3, len(base)))
+
+    def forward(self, graphs: Graphs, attributes: Sparse) -> Tensor:
+        """Attributes are the virtual node's first state, and also reach the heads directly."""
+        hub = attributes @ self.attributes + self.hub
+        return self.heads(self.dropout(torch.hstack([hub, self.encoder(graphs, hub)]))) + self.base
+
+
+class Separate(nn.Module):
+    """A network per drug. Each is kept as it was at its own best epoch."""
+
+    def __init__(self, networks: list[Network]) -> None:
+        super().__init__()
+        self.live = nn.ModuleList(networks)
+        self.kept = deepcopy(self.live).requires_grad_(False)
+        self.validating = False
+        self.register_buffer("best_losses", torch.full([len(networks)], torch.inf))
+
+    def forward(self, graphs: Graphs, attributes: Sparse) -> Tensor:
+        networks = self.live if self.training or self.validating else self.kept
+        return torch.hstack([network(graphs, attributes) for network in networks])
+
+
+class SharedLesson(RowLesson):
+    def losses(self, epoch: int) -> Iterator[Tensor]:
+        sums = self.model.network.epoch_losses
+        sums.copy_(sums.roll(-1, dims=0))[-1] = 0
+        return super().losses(epoch)
+
+
+class SeparateLesson(RowLesson):
+    def validation_loss(self) -> float:
+        network, val = self.model.network, self.task.val
+        network.validating = True
+        losses = torch.stack(
+            [
+                _drug_losses(self.model.forward(self.val_inputs, rows), *self.labels(val, rows))
+                for rows in batches(labelled_rows(val), self.model.batch_size)
+            ]
+        ).sum(dim=0)
+        network.validating = False
+        for drug in torch.nonzero(losses < network.best_losses).flatten().tolist():
+            network.kept[drug].load_state_dict(network.live[drug].state_dict())
+            network.best_losses[drug] = losses[drug]
+        return network.best_losses.sum().item() / val.n_cells
+
+
+def _drug_losses(logits: Tensor, labels: Tensor, known: Tensor) -> Tensor:
+    return binary_cross_entropy_with_logits(logits, labels, known, reduction="none").sum(dim=0)
