@@ -6,7 +6,20 @@ import typer
 
 from drugrx.commands.faults import short_messages
 
-COMMANDS = ("prepare", "simulate", "results", "report", "compare", "status", "cancel", "sync", "dashboard")
+COMMANDS = (
+    "prepare",
+    "simulate",
+    "results",
+    "report",
+    "compare",
+    "predict",
+    "review",
+    "equity",
+    "status",
+    "cancel",
+    "sync",
+    "dashboard",
+)
 
 app = typer.Typer(
     help="Predict which drugs patients are given. Train with `python -m drugrx.launch`.",

@@ -18,8 +18,8 @@ from drugrx.models.base import Model
 from drugrx.runs.protected import is_protected
 
 Stage = Literal["blank", "partial", "complete"]
-"""How much of a case's record is known: none, `ON_RECORD` of it, or all but the drug in question."""
-FILE = "calibration.json"
+"""How much of a case's record is known: none, `ON_RECORD` of it, or all but one drug."""
+FILES = {True: "calibration.json", False: "calibration_without_events.json"}
 ON_RECORD = 0.5
 ALERT_RATES = np.geomspace(0.001, 0.5, 55)
 MOST_CASES, MOST_CASES_BY_PAIRS, MOST_CELLS, MOST_HIDDEN = 3000, 500, 600_000, 4000
@@ -49,24 +49,53 @@ class Calibration:
         constant, score, rate, size = self.weights[stage]
         offsets = (constant + rate * logit(np.array(self.base_rates))).astype(np.float32)
         sizes = (size * np.log1p(on_record)).astype(np.float32)
-        return _chance(score * logit(scores) + offsets[drugs] + sizes)
+        return expit(score * logit(scores) + offsets[drugs] + sizes)
 
-    def save(self, folder: Path) -> None:
-        (folder / FILE).write_text(json.dumps(vars(self)))
+    def eventually(
+        self, scores: np.ndarray, drugs: np.ndarray, on_record: np.ndarray
+    ) -> np.ndarray:
+        """The probability that a drug which is not on record yet will be given."""
+        if not on_record.any():
+            return self.probability("blank", scores, drugs, on_record)
+        partial = self.probability("partial", scores, drugs, on_record)
+        blank = self.eventually(scores, drugs, np.zeros(1))
+        return np.where(on_record > 0, partial, blank)
+
+    def alert_levels(self, rate: float) -> tuple[float, float]:
+        """Under the first a given drug is unusual, and over the second an absent one omitted."""
+        low, high = (
+            np.interp(rate, ALERT_RATES, at) for at in (self.unusual_below, self.omitted_above)
+        )
+        # Cells that tie with a level stay unflagged, whatever the rounding.
+        return float(low) * (1 - 1e-5), float(high) * (1 + 1e-5)
 
     @classmethod
-    def load(cls, folder: Path) -> Calibration:
-        return cls(**json.loads((folder / FILE).read_bytes()))
+    def load(cls, folder: Path, with_events: bool) -> Calibration:
+        return cls(**json.loads((folder / FILES[with_events]).read_bytes()))
 
 
-def calibrate(cohort: Cohort, fold: Fold, model: Model, test_share: float) -> Calibration:
-    """Fit on a sample of the validation cases. Under `pairs`, `test_share` of positives is hidden."""
+def write_calibrations(
+    folder: Path, cohort: Cohort, fold: Fold, model: Model, test_share: float
+) -> None:
+    """Events such as diagnosis codes are often unknown on arrival, so that gets its own."""
+    for with_events in [True, False] if fold.task.schema.events else [True]:
+        calibration = calibrate(cohort, fold, model, test_share, with_events)
+        (folder / FILES[with_events]).write_text(json.dumps(vars(calibration)))
+
+
+def calibrate(
+    cohort: Cohort, fold: Fold, model: Model, test_share: float, with_events: bool = True
+) -> Calibration:
+    """Fit on a sample of validation cases. Under `pairs`, `test_share` of positives is hidden."""
     task, rng = fold.task, np.random.default_rng(0)
     unseen = 0.0 if task.hides_rows else test_share
     most = MOST_CASES if task.hides_rows else MOST_CASES_BY_PAIRS
     size = min(len(task.val), most, max(100, MOST_CELLS // task.schema.n_drugs))
     rows = np.sort(rng.choice(len(task.val), size, replace=False))
     records, fresh = _known_records(cohort, fold, rows)
+    if not with_events:
+        now, past = (csr_array(r.events.shape, dtype=np.float32) for r in (records, records.past))
+        records = replace(records, events=now, past=replace(records.past, events=past))
     absent = records.given.toarray() == 0
     if task.hides_rows and task.val.known is not None:
         absent &= task.val.known[rows].toarray() > 0
@@ -116,7 +145,7 @@ def logit(chances: np.ndarray) -> np.ndarray:
     return np.log(chances / (1 - chances))
 
 
-def _chance(logits: np.ndarray) -> np.ndarray:
+def expit(logits: np.ndarray) -> np.ndarray:
     return 1 / (1 + np.exp(-logits.clip(-30, 30)))
 
 
@@ -160,7 +189,7 @@ class _Sample:
     """Validation cases, with the cells that are `absent` from their known records.
 
     `fresh` marks the entries of the record that the model has not trained on. They are a random
-    sample of all positives, so they can stand in for the `unseen` share that hides among the absent.
+    sample of all positives, so they can stand in for the `unseen` share among the absent.
     """
 
     records: Records
@@ -242,7 +271,7 @@ class _Fit:
 
     def _at(self, weights: np.ndarray) -> tuple[float, np.ndarray]:
         logits = (weights @ self.terms).clip(-30, 30)
-        chances = _chance(logits)
+        chances = expit(logits)
         loss = -(self.cells @ np.log(chances)) + self.no @ logits
         return float(loss + self.pull * np.square(weights - BASE_RATE_ALONE).sum() / 2), chances
 

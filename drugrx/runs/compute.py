@@ -14,7 +14,7 @@ from drugrx.evaluation.recommendation import recommendation_rates
 from drugrx.evaluation.splits import SPLITS
 from drugrx.models.base import Model, Session
 from drugrx.runs import store
-from drugrx.runs.calibration import calibrate
+from drugrx.runs.calibration import write_calibrations
 from drugrx.runs.predictions import write_predictions
 from drugrx.runs.spec import Spec, library_versions
 from hpcjobs.atomic import atomic_folder
@@ -52,7 +52,7 @@ def compute(spec: Spec, header: dict[str, Any], session: Session) -> store.Run:
     with atomic_folder(path) as folder:
         write_predictions(folder / store.PREDICTIONS, cohort, fold, val, test)
         task.schema.save(folder / store.SCHEMA)
-        calibrate(cohort, fold, model, SPLITS[spec.protocol.split]).save(folder)
+        write_calibrations(folder, cohort, fold, model, SPLITS[spec.protocol.split])
         (folder / store.MODEL).mkdir()
         model.save(folder / store.MODEL)
         (folder / store.RECORD).write_text(json.dumps(record))

@@ -1,0 +1,258 @@
+"""Suggestions, reviews and antibiotic choices from a stored run."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, fields
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from drugrx.clinical.cases import Cases, listed
+from drugrx.clinical.clashes import Clashes
+from drugrx.clinical.explanation import Explainer, blocks
+from drugrx.clinical.intake import Intake
+from drugrx.clinical.loading import RETRAIN, Trained, opening_notices
+from drugrx.data.tables import Style
+from drugrx.errors import InputError, UnsuitedError
+from drugrx.evaluation.recommendation import recommend
+from drugrx.evaluation.records import Records, row_numbers
+from drugrx.runs.calibration import ALERT_RATES, Calibration, score_hidden
+from drugrx.runs.protected import is_protected
+from drugrx.runs.store import find_run
+
+File = str | PathLike[str]
+MOST_ROWS, MOST_REASONS = 50_000_000, 10
+FINDINGS = ("unusual", "omitted", "unknown drug", "usual")
+UNUSUAL, OMITTED, UNKNOWN, USUAL = range(4)
+
+
+@dataclass(frozen=True)
+class Advice:
+    table: pd.DataFrame
+    notices: list[str]
+    """What the reader of the table has to know."""
+
+
+class Advisor:
+    """`run` is a run's folder or the start of its id. Nothing outside that folder is needed."""
+
+    def __init__(self, run: File, *, allow_protected: bool = False) -> None:
+        trained = Trained.of(find_run(str(run)))
+        self.schema, self._record = trained.schema, trained.run.record
+        self._model, self._trained = trained.model, trained
+        self._notices = opening_notices(trained.run)
+        if used := trained.calibration.protected:
+            if not allow_protected:
+                raise UnsuitedError(
+                    f"This run's output depends on {', '.join(used)}, which must not steer a "
+                    f"suggestion. Train one without: {self._retrain}\n"
+                    "To study this run as it is, pass --allow-protected."
+                )
+            self._notices.append(f"For research only: the output depends on {', '.join(used)}.")
+        self._dataset = self._record["config"]["dataset"]
+        attributes = [*self.schema.numbers, *self.schema.categories]
+        withheld = [] if used else filter(is_protected, attributes)
+        self._intake = Intake(self.schema, withheld, self._dataset.get("columns", {}))
+        self._explainer = Explainer(trained)
+        self._clashes = Clashes(self.schema) if self.schema.knowledge.interactions else None
+        self._drugs = pd.CategoricalDtype(self.schema.drugs)
+        self._labels = pd.factorize(pd.Index(self._explainer.labels))
+        self._base_rates = np.array(trained.calibration.base_rates)
+
+    @property
+    def is_resistance(self) -> bool:
+        return self.schema.target == "resistance"
+
+    def read(
+        self,
+        cases: File,
+        administrations: File | None = None,
+        events: File | None = None,
+        **style: Any,
+    ) -> Cases:
+        """Tables as for `dataset=tables`. `style` is `encoding`, `decimal` or `time_format`."""
+        if administrations and self.is_resistance:
+            raise UnsuitedError(
+                "A resistance run reads no administrations. Pass past drugs as events."
+            )
+        trained = {f.name: self._dataset[f.name] for f in fields(Style) if f.name in self._dataset}
+        given, coded = (Path(file) if file else None for file in (administrations, events))
+        return self._intake.files(Path(cases), given, coded, Style(**trained | style))
+
+    def case(
+        self,
+        attributes: Mapping[str, Any],
+        drugs: Iterable[str] = (),
+        events: Iterable[tuple[str, str]] | None = None,
+    ) -> Cases:
+        """One patient with no history. `events` holds pairs of kind and code."""
+        return self._intake.one(attributes, [drugs] if isinstance(drugs, str) else drugs, events)
+
+    def predict(self, cases: Cases, top: int = 10, reasons: int = 3) -> Advice:
+        """Each case's `top` likeliest drugs that are not on its record. Zero gives them all."""
+        self._require_administration("Use `recommend`.")
+        top = min(top or self.schema.n_drugs, self.schema.n_drugs)
+        if top < 0 or not 0 <= reasons <= MOST_REASONS or len(cases) * top > MOST_ROWS:
+            raise InputError(
+                f"Ask for 0 to {MOST_REASONS} reasons and 0 to {MOST_ROWS:,} suggestions in all, "
+                f"not {reasons} and {len(cases) * top:,}."
+            )
+        given, records = cases.records.given, self._as_the_model_sees(cases)
+        sizes, every = np.diff(given.indptr), np.arange(self.schema.n_drugs)
+
+        def calibrated(scores: np.ndarray, drugs: np.ndarray, rows: Any) -> np.ndarray:
+            return self._calibration(cases).eventually(scores, drugs, sizes[rows, None])
+
+        drugs, chances = (np.empty((len(cases), top), kind) for kind in (np.int32, np.float32))
+        for block in blocks(len(cases), len(every)):
+            found = calibrated(self._model.score(records[block]), every, block)
+            found[given[block].nonzero()] = -1
+            best = np.sort(np.argpartition(-found, top - 1)[:, :top])
+            order = np.argsort(-np.take_along_axis(found, best, 1), kind="stable")
+            drugs[block] = np.take_along_axis(best, order, 1)
+            chances[block] = np.take_along_axis(found, drugs[block], 1)
+
+        case, rank = offered = np.nonzero(chances >= 0)
+        table = {
+            "case": _coded(case, cases.ids),
+            "rank": rank + 1,
+            "drug": _coded(drugs[offered], self._drugs),
+            "probability": chances[offered],
+            "base_rate": self._base_rates[drugs[offered]],
+        }
+        notices = self._record_notices(cases)
+        if given.nnz:
+            notices.append("For a case with drugs on record, probabilities assume as many to come.")
+        if reasons:
+            why = self._explainer.explain(records, drugs, chances.clip(0), calibrated, reasons)
+            notices += why.notices
+            codes, labels = np.append(self._labels[0], -1), self._labels[1]
+            for n in range(reasons):
+                table[f"reason_{n + 1}"] = _coded(codes[why.inputs[..., n][offered]], labels)
+                table[f"effect_{n + 1}"] = why.effects[..., n][offered]
+        return self._advice(cases, table, case, drugs[offered], notices)
+
+    def review(self, cases: Cases, alert_rate: float = 0.05, everything: bool = False) -> Advice:
+        """Flag about `alert_rate` of given drugs as unusual, and as many absent ones as omitted.
+
+        `everything` also lists the given drugs that are usual.
+        """
+        self._require_administration(f"To review prescriptions, train on them: {RETRAIN}")
+        if not ALERT_RATES[0] <= alert_rate <= ALERT_RATES[-1]:
+            raise InputError(f"The alert rate is a share from 0.001 to 0.5, not {alert_rate}.")
+        calibration, records = self._calibration(cases), self._as_the_model_sees(cases)
+        low, high = calibration.alert_levels(alert_rate)
+        strays, names = cases.unknown_drugs
+        codes, others = pd.factorize(pd.Index(names, dtype="str"))
+        found = [(strays, codes + self.schema.n_drugs, UNKNOWN, np.nan)]
+        sizes, every = np.diff(cases.records.given.indptr), np.arange(self.schema.n_drugs)
+        for block in blocks(len(cases), len(every) * (1 + int(sizes.mean()))):
+            mine, given = records[block], cases.records.given[block]
+            scores, case, drug = self._model.score(mine), row_numbers(given), given.indices
+            hidden = scores[case, drug]
+            if calibration.reads_record:
+                hidden = score_hidden(self._model, mine, np.arange(given.nnz))
+            chance = calibration.probability("complete", hidden, drug, sizes[block][case] - 1)
+            unusual = chance < low
+            found.append((case + block.start, drug, np.where(unusual, UNUSUAL, USUAL), chance))
+            chances = calibration.probability("complete", scores, every, sizes[block, None])
+            chances[case, drug] = 0
+            case, drug = np.nonzero(chances > high)
+            found.append((case + block.start, drug, OMITTED, chances[case, drug]))
+
+        case, drug, finding, chance = (
+            np.concatenate(column)
+            for column in zip(*(np.broadcast_arrays(*f) for f in found), strict=True)
+        )
+        order = np.lexsort((np.where(finding == OMITTED, -chance, chance), finding, case))
+        order = order[everything | (finding[order] != USUAL)]
+        case, drug = case[order], drug[order]
+        table = {
+            "case": _coded(case, cases.ids),
+            "drug": _coded(drug, [*self.schema.drugs, *others]),
+            "finding": _coded(finding[order], FINDINGS),
+            "probability": chance[order],
+            "base_rate": np.append(self._base_rates, np.nan).take(drug, mode="clip"),
+        }
+        counts = np.bincount(finding, minlength=len(FINDINGS))
+        summary = (
+            f"{counts[UNUSUAL]:,} of {sizes.sum():,} given drugs are unusual (probability under "
+            f"{low:.2g}), and {counts[OMITTED]:,} may have been omitted (over {high:.2g})."
+        )
+        return self._advice(cases, table, case, drug, [*self._record_notices(cases), summary])
+
+    def recommend(self, cases: Cases) -> Advice:
+        """For a resistance run: each antibiotic's chance of resistance, and which to choose."""
+        if not self.is_resistance:
+            raise UnsuitedError("This run predicts prescriptions, not resistance. Use `predict`.")
+        preferred = self.schema.preferred_columns
+        shown = np.array(
+            [*preferred, *(d for d in range(self.schema.n_drugs) if d not in preferred)]
+        )
+        scores, threshold = self._model.score(cases.records.blank()), self._record["threshold"]
+        choice = recommend(scores, threshold, preferred)
+        case, drug = np.repeat(np.arange(len(cases)), len(shown)), np.tile(shown, len(cases))
+        resistant = scores[case, drug] >= np.array(threshold)[drug]
+        verdict = np.where(drug == choice[case], 2, resistant)
+        table = {
+            "case": _coded(case, cases.ids),
+            "antibiotic": _coded(drug, self._drugs),
+            "resistance_probability": self._calibration(cases).eventually(
+                scores[case, drug], drug, np.zeros(1)
+            ),
+            "resistance_base_rate": self._base_rates[drug],
+            "verdict": _coded(verdict, ["under threshold", "likely resistant", "recommended"]),
+            "second_line": _coded(
+                np.isin(self.schema.drugs, self.schema.second_line)[drug], ["no", "yes"]
+            ),
+            "gaps": cases.gaps[case],
+        }
+        notices = ["These are chances of resistance: a high one speaks against that antibiotic."]
+        if not preferred:
+            notices.append("The run has no order of preference, so it recommends nothing.")
+        elif len(stuck := cases.ids[choice < 0]):
+            notices.append(f"No preferred antibiotic is under its threshold for {listed(stuck)}.")
+        return Advice(pd.DataFrame(table), [*self._notices, *cases.notices, *notices])
+
+    @property
+    def _retrain(self) -> str:
+        return RETRAIN.replace("...", f"{self._record['dataset']} ...")
+
+    def _require_administration(self, instead: str) -> None:
+        if self.is_resistance:
+            raise UnsuitedError(f"This run predicts resistance, not drugs to give. {instead}")
+
+    def _calibration(self, cases: Cases) -> Calibration:
+        return self._trained.calibration if cases.has_events else self._trained.without_events
+
+    def _as_the_model_sees(self, cases: Cases) -> Records:
+        return cases.records if self._calibration(cases).reads_record else cases.records.blank()
+
+    def _record_notices(self, cases: Cases) -> list[str]:
+        notices = self._clashes.notices(cases.records.given) if self._clashes else []
+        if cases.records.given.nnz and not self._calibration(cases).reads_record:
+            notices.append(
+                "This run's model gains nothing from knowing which drugs are on record, so only "
+                f"their number is used. For a model built to use them: {self._retrain}"
+            )
+        return notices
+
+    def _advice(
+        self,
+        cases: Cases,
+        table: dict[str, Any],
+        case: np.ndarray,
+        drug: np.ndarray,
+        notices: list[str],
+    ) -> Advice:
+        if self._clashes:
+            table["clashes"] = self._clashes.of(cases.records.given, case, drug)
+        table["gaps"] = cases.gaps[case]
+        return Advice(pd.DataFrame(table, copy=False), [*self._notices, *cases.notices, *notices])
+
+
+def _coded(codes: np.ndarray, values: Any) -> pd.Categorical:
+    kind = values if isinstance(values, pd.CategoricalDtype) else pd.CategoricalDtype(values)
+    return pd.Categorical.from_codes(codes.astype(np.int32), dtype=kind, validate=False)

@@ -1,0 +1,97 @@
+"""New cases as a run's model reads them, and an account of what it cannot read."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from drugrx.evaluation.records import Records
+from drugrx.models.features import FARTHEST
+
+MOST_LISTED = 5
+
+
+@dataclass(frozen=True, kw_only=True)
+class Cases:
+    """Made by `Advisor.read` or `Advisor.case`."""
+
+    ids: pd.Index
+    records: Records
+    unknown_drugs: tuple[np.ndarray, list[str]]
+    """The row and the name of each given drug that the run has never seen."""
+    gaps: pd.Categorical
+    """For each case, the inputs that were missing, unknown or out of range."""
+    has_events: bool
+    notices: list[str]
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+
+class Gaps:
+    """Collects what is lacking in `records`, whose rows are the cases `ids`."""
+
+    def __init__(self, ids: pd.Index, records: Records, notices: Sequence[str] = ()) -> None:
+        self.ids, self.records, self.notices = ids, records, list(notices)
+        self.marks: dict[str, np.ndarray] = {}
+        self.drugs: tuple[np.ndarray, list[str]] = (np.zeros(0, int), [])
+
+    def missing(self, name: str, rows: np.ndarray) -> None:
+        self._add(f"{name} missing", rows, "The model is told that it is unknown.")
+
+    def unseen(self, name: str, rows: np.ndarray, values: Sequence[str]) -> None:
+        self._add(f"{name} unseen", rows, f"Treated as missing: {listed(values)}.")
+
+    def unknown_events(self, rows: np.ndarray, values: Sequence[str]) -> None:
+        self._add("event unseen", rows, f"Left out: {listed(values)}.")
+
+    def unknown_drugs(self, rows: np.ndarray, values: Sequence[str]) -> None:
+        self.drugs = rows, list(values)
+        self._add("drug unknown", rows, f"Left out and not checked: {listed(values)}.")
+
+    def cases(self, has_events: bool) -> Cases:
+        schema = self.records.schema
+        if schema.events and not has_events:
+            self.notices.append(
+                f"The run learned from events ({listed(list(schema.events))}) and none were "
+                "supplied. Probabilities are calibrated for that, but tell cases apart less well."
+            )
+        numbers = zip(
+            schema.numbers, self.records.numbers.T, schema.means, schema.spreads, strict=True
+        )
+        for name, values, mean, spread in numbers:
+            low, high = mean - FARTHEST * spread, mean + FARTHEST * spread
+            rows = np.flatnonzero((values < low) | (values > high))
+            advice = (
+                f"It is far from training's values. Check that it is in {low:.4g} to {high:.4g}."
+            )
+            self._add(f"{name} out of range", rows, advice)
+        codes, texts = np.zeros(len(self.ids), np.intp), [""]
+        for mark, rows in self.marks.items():
+            before, renumbered = np.unique(codes[rows], return_inverse=True)
+            codes[rows] = len(texts) + renumbered
+            texts += [f"{texts[code]}; {mark}" if code else mark for code in before]
+        return Cases(
+            ids=self.ids,
+            records=self.records,
+            unknown_drugs=self.drugs,
+            gaps=pd.Categorical.from_codes(codes, texts),
+            has_events=has_events,
+            notices=self.notices,
+        )
+
+    def _add(self, mark: str, rows: np.ndarray, handling: str) -> None:
+        if len(rows):
+            rows = self.marks[mark] = np.unique(rows)
+            first = repr(self.ids[rows[0]])
+            where = f"case {first}" if len(rows) == 1 else f"{len(rows):,} cases, such as {first}"
+            self.notices.append(f"{mark} in {where}. {handling}")
+
+
+def listed(values: Sequence[str]) -> str:
+    distinct = list(dict.fromkeys(values))
+    rest = f" and {len(distinct) - MOST_LISTED:,} more" * (len(distinct) > MOST_LISTED)
+    return ", ".join(repr(value[:60]) for value in distinct[:MOST_LISTED]) + rest

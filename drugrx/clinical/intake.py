@@ -1,0 +1,195 @@
+"""From a user's files, or one patient's values, to `Cases`."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.sparse import csr_array
+
+from drugrx.clinical.cases import Cases, Gaps, listed
+from drugrx.data.cohort import Cohort
+from drugrx.data.tables import AttributeType, Style, fold
+from drugrx.data.tables.assemble import Reader
+from drugrx.data.tables.header import header_key
+from drugrx.errors import InputError
+from drugrx.evaluation.records import Records, Visits
+from drugrx.evaluation.schema import Schema
+
+
+class Intake:
+    """Reads the attributes of `schema` that are not `withheld`, under the user's `columns`."""
+
+    def __init__(self, schema: Schema, withheld: Iterable[str], columns: Mapping[str, str]) -> None:
+        self.schema, self.columns = schema, columns
+        self.types: dict[str, AttributeType] = dict.fromkeys(schema.numbers, "number")
+        self.types |= dict.fromkeys(schema.categories, "category")
+        for name in withheld:
+            self.types.pop(name, None)
+        self.drugs = _Vocabulary(schema.drugs)
+        self.categories = {name: _Vocabulary(values) for name, values in schema.categories.items()}
+        self.events = {
+            fold(kind): _Vocabulary(codes, schema.event_columns(kind).start)
+            for kind, codes in schema.events.items()
+        }
+
+    def files(
+        self, cases: Path, administrations: Path | None, events: Path | None, style: Style
+    ) -> Cases:
+        schema = self.schema
+        codes = [code for codes in schema.events.values() for code in codes]
+        reader = Reader(
+            columns=self.columns,
+            types=self.types,
+            infer=False,
+            style=style,
+            spellings={
+                **schema.categories,
+                "drug": schema.drugs,
+                "kind": schema.events,
+                "code": codes,
+            },
+            # Without their drugs, earlier cases would pass for admissions in which none was given.
+            ignore=[] if schema.has_history and administrations else [self._header("time"), "time"],
+        )
+        cohort = reader.read(cases, administrations, events)
+        if cohort.about.target != "administration":
+            raise InputError(f"{administrations} has a column 'label'. List only given drugs.")
+        if not len(cohort.scored):
+            raise InputError(f"Every case in {cases} is history_only.")
+        counted = {header_key(self._header("count")), "count"} & reader.headers.keys()
+        if not counted and (cohort.outcomes["count"] == 1).all():  # a list of drugs, not of doses
+            cohort = replace(cohort, outcomes=cohort.outcomes.assign(count=np.float32("nan")))
+        everything = np.ones(len(cohort.outcomes), bool)
+        records = Records.of(cohort, schema, everything, everything)
+        gaps = Gaps(pd.Index(cohort.cases["case"]), records, _flow_notices(cohort))
+        self._find_gaps(cohort, gaps)
+        if (
+            schema.has_history
+            and "time" not in cohort.cases
+            and not cohort.cases["patient"].is_unique
+        ):
+            gaps.notices.append(
+                "A patient's cases are each taken as a first. To count as history, earlier ones "
+                "need a time column and a table of administrations."
+            )
+        return _scored(gaps.cases(events is not None), cohort.scored)
+
+    def one(
+        self,
+        attributes: Mapping[str, Any],
+        drugs: Iterable[str],
+        events: Iterable[tuple[str, str]] | None,
+    ) -> Cases:
+        """The same as `files` for one row, without the cost of building tables."""
+        schema, here = self.schema, np.zeros(1, int)
+        by_key = {header_key(name): name for name in attributes}
+        given = {name: attributes.get(by_key.pop(header_key(name), "")) for name in self.types}
+        known = {name: v for name, v in given.items() if not pd.isna(v) and str(v).strip()}
+        codes = {name: self.categories[name].find(known.get(name)) for name in schema.categories}
+        drug_columns = {str(drug): self.drugs.find(drug) for drug in drugs}
+        event_columns = {
+            f"{kind}={code}": self.events.get(fold(kind), _Vocabulary([])).find(code)
+            for kind, code in events or ()
+        }
+        on_record = _row(drug_columns.values(), schema.n_drugs)
+        doses = on_record * np.float32("nan")
+        visit = Visits(
+            events=_row(event_columns.values(), schema.n_events),
+            given=on_record,
+            count=doses,
+            amount=doses,
+        )
+        records = Records(
+            **vars(visit),
+            schema=schema,
+            numbers=np.array([[_number(n, known.get(n)) for n in schema.numbers]], np.float32),
+            categories=np.array([list(codes.values())], np.int32),
+            history=_row([], 1),
+            past=visit,
+        )
+        unused = [f"Not used: {listed(list(by_key.values()))}."] * bool(by_key)
+        gaps = Gaps(pd.Index(["patient"]), records, unused)
+        for name in self.types:
+            if name not in known:
+                gaps.missing(name, here)
+            elif codes.get(name) == -1:
+                gaps.unseen(name, here, [str(known[name])])
+        for columns, report in (
+            (drug_columns, gaps.unknown_drugs),
+            (event_columns, gaps.unknown_events),
+        ):
+            names = [name for name, column in columns.items() if column < 0]
+            report(here.repeat(len(names)), names)
+        return gaps.cases(events is not None)
+
+    def _header(self, name: str) -> str:
+        return self.columns.get(name, name)
+
+    def _find_gaps(self, cohort: Cohort, gaps: Gaps) -> None:
+        for name in self.types:
+            values = cohort.cases[name]
+            gaps.missing(name, np.flatnonzero(values.isna()))
+            if name in self.categories:
+                unseen = values.notna() & ~values.isin(self.schema.categories[name])
+                gaps.unseen(name, np.flatnonzero(unseen), values[unseen].unique().tolist())
+        drugs, outcomes, events = cohort.drugs["drug"], cohort.outcomes, cohort.events
+        strays = outcomes[~drugs.isin(self.schema.drugs).to_numpy()[outcomes["drug"]]]
+        gaps.unknown_drugs(strays["case"].to_numpy(), drugs.to_numpy()[strays["drug"]].tolist())
+        for kind, codes in self.schema.events.items():
+            events = events[(events["kind"] != kind) | ~events["code"].isin(codes)]
+        pairs = events[["kind", "code"]].drop_duplicates().to_numpy()
+        gaps.unknown_events(events["case"].to_numpy(), [f"{kind}={code}" for kind, code in pairs])
+
+
+class _Vocabulary:
+    """The column of a value, whatever its capitals and spaces, or -1."""
+
+    def __init__(self, values: list[str], first: int = 0) -> None:
+        self.exact = {value: column for column, value in enumerate(values, first)}
+        self.folded = {fold(value): column for value, column in reversed(self.exact.items())}
+
+    def find(self, value: object) -> int:
+        text = "" if value is None else str(value)
+        return self.exact.get(text, self.folded.get(fold(text), -1))
+
+
+def _number(name: str, value: Any) -> float:
+    try:
+        return np.nan if value is None else float(value)
+    except (TypeError, ValueError):
+        raise InputError(f"{name}: {value!r} is not a number.") from None
+
+
+def _row(columns: Iterable[int], width: int) -> csr_array:
+    indices = np.array(sorted(set(columns) - {-1}), np.int32)
+    starts = np.array([0, len(indices)], np.int32)
+    return csr_array((np.ones(len(indices), np.float32), indices, starts), shape=(1, width))
+
+
+def _flow_notices(cohort: Cohort) -> list[str]:
+    steps = [(step, rows) for step, rows in cohort.about.flow if not step.endswith("rows read")]
+    unused = [
+        step.split("column ", 1)[1][: -len(" not used")]
+        for step, _ in steps
+        if step.endswith("not used")
+    ]
+    others = [f"{step}: {rows:,}." for step, rows in steps if not step.endswith("not used")]
+    return [f"Columns not used: {', '.join(unused)}."] * bool(unused) + others
+
+
+def _scored(cases: Cases, rows: np.ndarray) -> Cases:
+    """Without those that are there only as history."""
+    if len(rows) == len(cases):
+        return cases
+    where, names = cases.unknown_drugs
+    kept = np.isin(where, rows)
+    return replace(
+        cases,
+        ids=cases.ids[rows],
+        records=cases.records[rows],
+        unknown_drugs=(np.searchsorted(rows, where[kept]), np.array(names)[kept].tolist()),
+        gaps=cases.gaps[rows],
+    )

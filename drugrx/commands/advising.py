@@ -1,0 +1,64 @@
+"""What `predict` and `review` share."""
+
+from __future__ import annotations
+
+import re
+import sys
+from collections.abc import Iterable
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from drugrx.errors import InputError
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from drugrx.clinical import Advisor, Cases
+
+
+class Decimal(StrEnum):
+    auto = "auto"
+    point = "point"
+    comma = "comma"
+
+
+RunName = Annotated[str, typer.Argument(help="A run's folder, or the start of its id.")]
+CaseFile = Annotated[Path, typer.Argument(help="A row per case: `case` and the run's attributes.")]
+EventFile = Annotated[Path | None, typer.Option(help="The cases' events: case, kind, code.")]
+AsCsv = Annotated[bool, typer.Option("--csv", help="Print every row, as CSV.")]
+AllowProtected = Annotated[
+    bool,
+    typer.Option(
+        "--allow-protected",
+        help="For research: accept a run that uses ethnicity, religion or the like.",
+    ),
+]
+Encoding = Annotated[str | None, typer.Option(help="Of the files, if not as in training.")]
+DecimalMark = Annotated[Decimal | None, typer.Option(help="For numbers such as 1.234.")]
+TimeFormat = Annotated[str | None, typer.Option(help="For dates such as 01/02/2024: %d/%m/%Y.")]
+
+
+def read_cases(advisor: Advisor, *files: Path | None, **style: str | None) -> Cases:
+    """The reader's advice names keys of a data set, which are options here."""
+    try:
+        return advisor.read(*files, **{k: str(v) for k, v in style.items() if v})  # type: ignore[arg-type]
+    except InputError as error:
+        text = re.sub(r" or, for dataset=tables, map it: \S+", ".", str(error))
+        text = re.sub(r"dataset\.(encoding|decimal|time_format)", r"--\1", text)
+        raise InputError(text.replace("--time_format", "--time-format")) from error
+
+
+def tell(notices: Iterable[str]) -> None:
+    print("\n".join(notices), file=sys.stderr)
+
+
+def show(table: pd.DataFrame, csv: bool) -> None:
+    from drugrx.commands.printing import readable, write_table
+
+    if csv:
+        write_table(table, sys.stdout.buffer)
+    elif len(table):
+        print(readable(table))

@@ -1,0 +1,46 @@
+"""`drugrx equity`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from drugrx.commands import advising
+from drugrx.paths import results_dir
+from drugrx.runs.store import find_run
+from hpcjobs.atomic import atomic_file
+
+
+def equity(
+    run: advising.RunName,
+    attribute: Annotated[
+        list[str] | None,
+        typer.Option(help="Repeat it for several. Default: gender and the protected attributes."),
+    ] = None,
+    fdr: Annotated[float, typer.Option(help="The false-discovery rate.")] = 0.05,
+    out: Annotated[
+        Path | None, typer.Option(help="For the tables and the plot. Default: RESULTS/equity/RUN.")
+    ] = None,
+    csv: Annotated[bool, typer.Option("--csv", help="Print every comparison, as CSV.")] = False,
+) -> None:
+    """Compare subgroups' use of each drug with what their case mix predicts."""
+    from drugrx.clinical import audit
+    from drugrx.clinical.equity_plot import plot_audit
+    from drugrx.commands.printing import write_table
+
+    found = audit(run, attribute or (), fdr)
+    folder = out or results_dir() / "equity" / find_run(run).id
+    for name, table in {"use": found.use, "errors": found.errors}.items():
+        with atomic_file(folder / f"{name}.csv") as draft, draft.open("wb") as stream:
+            write_table(table, stream)
+    plot_audit(found, [folder / "equity.png", folder / "equity.pdf"])
+    advising.tell([*found.notices, f"Wrote the tables and the plot to {folder}."])
+    if csv:
+        return advising.show(found.use if len(found.use) else found.errors, csv)
+    print(found.title)
+    if len(found.use):
+        discoveries = found.use[found.use["discovery"]].drop(columns=["p", "discovery"])
+        print(f"\n{len(discoveries):,} of {len(found.use):,} comparisons differ, at FDR {fdr:g}.")
+        advising.show(discoveries, csv)
+    print("\nThe model's errors on test cells:")
+    advising.show(found.errors.filter(regex="(?<!_low)(?<!_high)$"), csv)

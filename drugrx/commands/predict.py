@@ -1,0 +1,39 @@
+"""`drugrx predict`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from drugrx.commands import advising
+
+
+def predict(
+    run: advising.RunName,
+    cases: advising.CaseFile,
+    administrations: Annotated[
+        Path | None, typer.Argument(help="The drugs already on record: case, drug.")
+    ] = None,
+    events: advising.EventFile = None,
+    top: Annotated[int, typer.Option(min=0, help="Drugs per case. 0 ranks them all.")] = 10,
+    reasons: Annotated[int, typer.Option(min=0, help="Inputs to name per drug.")] = 3,
+    csv: advising.AsCsv = False,
+    allow_protected: advising.AllowProtected = False,
+    encoding: advising.Encoding = None,
+    decimal: advising.DecimalMark = None,
+    time_format: advising.TimeFormat = None,
+) -> None:
+    """Rank the drugs that new patients are likely to be given.
+
+    With a resistance run, give their chances of resistance and the antibiotic to prefer.
+    """
+    from drugrx.clinical import Advisor
+
+    advisor = Advisor(run, allow_protected=allow_protected)
+    style = {"encoding": encoding, "decimal": decimal, "time_format": time_format}
+    found = advising.read_cases(advisor, cases, administrations, events, **style)
+    advice = (
+        advisor.recommend(found) if advisor.is_resistance else advisor.predict(found, top, reasons)
+    )
+    advising.tell(advice.notices)
+    advising.show(advice.table, csv)
