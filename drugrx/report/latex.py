@@ -10,7 +10,8 @@ from drugrx.report.sheet import Entry, Sheet
 
 PREAMBLE = r"""\documentclass[a4paper]{article}
 \usepackage[T1]{fontenc}
-\usepackage{lmodern,booktabs,longtable,graphicx}
+\IfFileExists{lmodern.sty}{\usepackage{lmodern}}{}
+\usepackage{booktabs,longtable,graphicx}
 \usepackage[margin=16mm]{geometry}
 """
 ROWS_PER_PAGE = 45

@@ -1,7 +1,11 @@
 """Writing a report's files."""
 
 import io
+import os
 from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
+from multiprocessing import get_context
 from pathlib import Path
 
 from drugrx.plotting import save_figure
@@ -15,14 +19,17 @@ from drugrx.spreadsheet import write_csv
 from hpcjobs.atomic import write_atomically
 
 PAGE = "index.html"
+MOST_WORKERS = 4
 LISTING = ".files"
 TRACE = ("table", "row", "column", "text", "value", "sd", "published", "runs", "run_ids", "why_not")
+
+_inherited: list[Figure] = []
 
 
 def write_report(catalogue: Catalogue, sections: Sequence[Section], folder: Path) -> None:
     items = [item for section in sections for item in section.items]
     sheets = [Sheet.of(item) for item in items if isinstance(item, Table)]
-    pictures = [name for item in items if isinstance(item, Figure) for name in _draw(item, folder)]
+    pictures = _draw_all([item for item in items if isinstance(item, Figure)], folder)
     texts = {
         "cells.csv": _csv([TRACE, *(row for sheet in sheets for row in _trace(sheet))]),
         "report.tex": document(sections),
@@ -38,7 +45,16 @@ def write_report(catalogue: Catalogue, sections: Sequence[Section], folder: Path
     _remove_outdated(folder, {*texts, *pictures})
 
 
-def _draw(figure: Figure, folder: Path) -> list[str]:
+def _draw_all(figures: list[Figure], folder: Path) -> list[str]:
+    """On forked workers, which inherit the figures: their closures cannot be pickled."""
+    workers = min(MOST_WORKERS, os.cpu_count() or 1)
+    with ProcessPoolExecutor(workers, get_context("fork"), _inherited.extend, (figures,)) as pool:
+        drawn = pool.map(partial(_draw, folder=folder), range(len(figures)))
+        return [name for names in drawn for name in names]
+
+
+def _draw(index: int, folder: Path) -> list[str]:
+    figure = _inherited[index]
     if isinstance(figure.draw, Gap):
         return []
     names = [f"{figure.name}.png", f"{figure.name}.pdf"]

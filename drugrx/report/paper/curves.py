@@ -148,9 +148,9 @@ def figure04(data: Data) -> Figure:
                 band(axes, epochs, losses, color=colour, linestyle=line, label=name)
             axes.set(xlabel="Epoch", xlim=(0, None))
         drawn = [axes for axes in panels if axes.lines]
-        top = max(np.nanmax(line.get_ydata()) for axes in drawn for line in axes.lines)
+        top = max(axes.dataLim.y1 for axes in drawn)
         for axes in drawn:
-            axes.set_ylim(0, 1.1 * top)
+            axes.set_ylim(0, 1.05 * top)
         drawn[0].set_ylabel("Binary cross-entropy")
         drawn[-1].legend(loc="upper right")
 

@@ -52,7 +52,7 @@ def rate_cells(counts: np.ndarray, measures: Sequence[str], runs: Sequence[Run])
     rates = [decision_measures(**dict(zip(OUTCOMES, row, strict=True))) for row in counts.tolist()]
     cells = []
     for name in measures:
-        defined = np.flatnonzero(counts[:, needs.get(name, slice(None))].sum(axis=1))
+        defined = np.flatnonzero(counts[:, needs.get(name, slice(None))].sum(axis=1)).tolist()
         cells.append(Cell.of((rates[i][name] for i in defined), [runs[i] for i in defined]))
     return cells
 

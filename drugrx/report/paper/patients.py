@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from drugrx.plotting import BLACK, BLUE, GREY, PAGE, PALETTE, VERMILION, shortened
+from drugrx.plotting import BLACK, GREY, PAGE, PALETTE, shortened
 from drugrx.report.blocks import Figure, Gap
 from drugrx.report.names import OUTCOMES, headings
 from drugrx.report.panels import lettered, say_missing
@@ -21,8 +21,9 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure as Canvas
 
 ORDERED_BY = ("diagnosis", "gender", "insurance")
-MOST_CHORDS, MOST_ARCS, MOST_MAPPED, MOST_MAPPED_DRUGS = 4000, 6, 1500, 300
+MOST_CHORDS, MOST_ARCS, MOST_MAPPED, MOST_MAPPED_DRUGS = 1200, 6, 500, 300
 GRAPH_PATIENTS, MOST_NODE_TYPES = 40, 12
+CHORD_COLOURS = ("#8FC1E3", "#B23C00")
 ARC_GAP, DRUG_ARC = 0.012, 0.22  # shares of the circle
 
 
@@ -37,7 +38,7 @@ def figure02(data: Data, patients: Patients | Gap) -> Figure:
         size=(PAGE, 4.2),
         notes=[
             f"The edges of {GRAPH_PATIENTS} random patients, in the centre. The legend counts the "
-            "whole graph, and each edge also has a reverse."
+            "whole graph, without nodes that have no edge. Each edge also has a reverse."
         ],
     )
 
@@ -50,11 +51,11 @@ def figure03a(data: Data, patients: Patients | Gap) -> Figure:
         name="figure03a_chords",
         number="Figure 3a",
         title="Test pairs as chords from patient to drug",
-        size=(PAGE, 3.1),
+        size=(PAGE, 3.4),
         notes=[
-            f"Up to {MOST_CHORDS:,} random test pairs of the first seed. Percentages are each "
-            f"group's accuracy on all its test pairs. Groups under {FEWEST_PATIENTS} patients are "
-            "pooled."
+            f"Up to {MOST_CHORDS:,} random test pairs of the first seed. Drugs run from most "
+            "to least often given. Percentages are each group's accuracy on all its test pairs. "
+            f"Groups under {FEWEST_PATIENTS} patients are pooled."
         ],
     )
 
@@ -129,7 +130,8 @@ def _graph(patients: Patients, canvas: Canvas) -> None:
     # A sunflower's spiral spreads the patients evenly.
     spot[shown] = _on_circle(steps * 0.381966) * 0.5 * np.sqrt((steps + 0.5) / len(shown))[:, None]
     label = f"Patient: {len(cohort.scored):,} nodes"
-    marks = [axes.scatter(*spot[shown].T, 14, "white", edgecolors=BLACK, label=label, zorder=3)]
+    x, y = spot[shown].T
+    marks = [axes.scatter(x, y, 14, "white", edgecolors=BLACK, label=label, zorder=3)]
     counts = np.array([node.max() + 1 for _, node in relations.values()])
     shares = counts**0.7 / (counts**0.7).sum()
     for index, (name, (case, node)) in enumerate(relations.items()):
@@ -140,8 +142,8 @@ def _graph(patients: Patients, canvas: Canvas) -> None:
         _lines(axes, edges, color=colour, linewidth=0.3, alpha=0.45)
         title = shortened(name.capitalize(), 18)
         label = f"{title}: {counts[index]:,} nodes, {len(case):,} edges"
-        marker = "os^DvP"[index % 6]
-        marks.append(axes.scatter(*ring.T, 9, colour, marker=marker, label=label, zorder=2))
+        (x, y), marker = ring.T, "os^DvP"[index % 6]
+        marks.append(axes.scatter(x, y, 9, colour, marker=marker, label=label, zorder=2))
         _outside(axes, shares[:index].sum() + turns.mean(), title, 1.06)
     axes.set(aspect="equal", xlim=(-1.4, 1.4), ylim=(-1.15, 1.15))
     axes.set_axis_off()
@@ -158,7 +160,9 @@ def _outside(axes: Axes, turn: float, text: str, radius: float) -> None:
 def _chords(patients: Patients, canvas: Canvas) -> None:
     from matplotlib.lines import Line2D
 
-    for index, (axes, name) in enumerate(zip(canvas.subplots(1, 3), ORDERED_BY, strict=True)):
+    canvas.set_layout_engine("none")
+    for index, name in enumerate(ORDERED_BY):
+        axes = canvas.add_axes((index / 3 + 0.01, 0.27, 0.31, 0.66))
         axes.set(title=lettered(index, f"By {name}"), aspect="equal")
         axes.set(xlim=(-1.22, 1.22), ylim=(-1.22, 1.22))
         if name not in patients.categories:
@@ -167,8 +171,8 @@ def _chords(patients: Patients, canvas: Canvas) -> None:
             say_missing(axes, Gap(f"Under {FEWEST_PATIENTS} patients are tested."))
         else:
             _chord_diagram(axes, patients, groups)
-    keys = [Line2D([], [], color=colour) for colour in (BLUE, VERMILION)]
-    canvas.legend(keys, ["Right", "Wrong"], loc="outside lower center", ncols=2)
+    keys = [Line2D([], [], color=colour) for colour in CHORD_COLOURS]
+    canvas.legend(keys, ["Correct", "Wrong"], loc="lower center", ncols=2, borderaxespad=0)
 
 
 def _chord_diagram(axes: Axes, patients: Patients, groups: Groups) -> None:
@@ -183,13 +187,11 @@ def _chord_diagram(axes: Axes, patients: Patients, groups: Groups) -> None:
     drug_turn = DRUG_ARC * (rank / len(rank) - 0.5)
 
     wrong, drawn = test.outcome >= FP, _shuffled(len(test.case))[:MOST_CHORDS]
-    t = np.linspace(0, 1, 12)[:, None]
-    for chosen, colour, alpha in ((~wrong, BLUE, 0.12), (wrong, VERMILION, 0.5)):
-        pairs = drawn[chosen[drawn]]
-        start, end = _on_circle(turn[test.case[pairs]]), _on_circle(drug_turn[test.drug[pairs]])
-        curves = (1 - t) ** 2 * start[:, None] + t**2 * end[:, None]  # Bézier, via the centre
-        alpha = min(1, alpha * np.sqrt(MOST_CHORDS / len(drawn)))
-        _lines(axes, curves, color=colour, linewidth=0.2, alpha=alpha, rasterized=True)
+    start, end = _on_circle(turn[test.case[drawn]]), _on_circle(drug_turn[test.drug[drawn]])
+    t = np.linspace(0, 1, 20)[:, None]
+    curves = (1 - t) ** 2 * start[:, None] + t**2 * end[:, None]  # Bézier, via the centre
+    # In random order, so that neither colour covers the other and looks more frequent than it is.
+    _lines(axes, curves, color=np.take(CHORD_COLOURS, wrong[drawn]), linewidth=0.25)
 
     _arc(axes, -DRUG_ARC / 2, DRUG_ARC / 2, "Drugs", BLACK)
     key = []

@@ -1,0 +1,135 @@
+"""What the prescription and resistance sections share: models against logistic regression."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from drugrx.evaluation.assessment import FEWEST_POSITIVES
+from drugrx.report.blocks import Cell, Gap, Section, Table
+from drugrx.report.leaderboard import HOLDOUTS
+from drugrx.report.names import MEASURES, headings, model_name, split_label
+from drugrx.report.selection import LAUNCH, Catalogue, Data, Pick, Settings
+from drugrx.report.significance import METHOD, contrasts
+from drugrx.runs.store import Run
+from drugrx.runs.summary import Experiment
+
+BASELINE, RANKS = "logistic", "auc_per_drug"
+MOST_DRUGS = 12
+
+
+@dataclass(frozen=True)
+class Study:
+    """One cohort, under the split and the holdout of whole cases that it has most runs of."""
+
+    data: Data
+    split: str
+    holdout: str
+
+    @classmethod
+    def all(cls, catalogue: Catalogue, target: str, sweep: str) -> Iterator[Study]:
+        """Of each recipe its newest cohort, with real data before demos and simulations."""
+        newest: dict[str, Data] = {}
+        for data in catalogue.cohorts:
+            newest.setdefault(data.command({}), data)
+        for data in sorted(newest.values(), key=_order):
+            protocols = Counter(
+                (run.record["split"], run.record["holdout"])
+                for experiment in data.experiments
+                for run in experiment.runs
+                if run.record["holdout"] != "pairs" and run.record["target"] == target
+            )
+            for (split, holdout), _ in protocols.most_common(1):
+                yield cls(data.filled_by(sweep), split, holdout)
+
+    def pick(self, model: str, settings: Settings | None = None) -> Pick:
+        return self.data.pick(model, settings, split=self.split, holdout=self.holdout)
+
+    def models(self, *expected: str) -> dict[str, Pick]:
+        """Each model that ran with its defaults, best first, then the expected that did not."""
+        ran = sorted({experiment.record["model"] for experiment in self.data.experiments})
+        picks = {model: self.pick(model) for model in (*expected, *ran)}
+        ranked = sorted(picks, key=lambda model: -(picks[model].cell(RANKS).value or -1))
+        return {model_name(m): picks[m] for m in ranked if picks[m].runs or m in expected}
+
+    def name(self, stem: str) -> str:
+        return re.sub(r"[^\w-]", "-", f"{stem}_{self.data.name}_{self.data.fingerprint[:8]}")
+
+    def title(self, subject: str) -> str:
+        return f"{subject} on {self.data.name}, {HOLDOUTS[self.holdout]}, {split_label(self.split)}"
+
+
+def _order(data: Data) -> tuple[bool, bool, str]:
+    return data.record["simulated"], data.name.endswith("_demo"), data.label
+
+
+def without_runs(title: str, sweep: str) -> Section:
+    return Section(title, [], f"There are no runs yet. To add them: {LAUNCH} sweep={sweep}")
+
+
+def comparison(
+    study: Study,
+    stem: str,
+    subject: str,
+    board: Mapping[str, Pick],
+    against: tuple[str, Pick],
+    measures: Sequence[str],
+) -> Table:
+    """A row per model, with its lead in mean AUC over the named one that it stands `against`."""
+    name, reference = against
+    others = [label for label, pick in board.items() if pick.found != reference.found]
+    pairs = [(board[label], reference) for label in others]
+    leads = dict(zip(others, contrasts(pairs, RANKS), strict=True))
+    rows = []
+    for label, pick in board.items():
+        lead = [leads[label].difference(), leads[label].p()] if label in leads else [Cell()] * 2
+        rows.append([pick.label(label), pick.cell(RANKS), *lead, *map(pick.cell, measures)])
+    return Table(
+        name=study.name(stem),
+        title=study.title(subject),
+        source=study.data.label,
+        header=["Model", MEASURES[RANKS], f"Lead over {name}", "p", *headings(*measures)],
+        rows=rows,
+        notes=[
+            f"“{MEASURES[RANKS]}” is the mean over drugs with {FEWEST_POSITIVES} or more positive "
+            f"test cases, and the lead is in it. {METHOD}"
+        ],
+    )
+
+
+def per_drug(study: Study, stem: str, model: str) -> Table:
+    """The AUC of a model and of the baseline, for the drugs with most positives."""
+    ours, baseline = study.pick(model), study.pick(BASELINE)
+    drugs = study.data.record["per_drug"]
+    order = sorted(range(len(drugs["drug"])), key=lambda at: -drugs["train_positives"][at])
+    names = {drugs["drug"][at]: drugs["name"][at] or drugs["drug"][at] for at in order[:MOST_DRUGS]}
+    pairs = [(_on_drug(ours, drug), _on_drug(baseline, drug)) for drug in names]
+    rows: list[list[Cell | str]] = [
+        [name, theirs.cell("auc"), mine.cell("auc"), lead.difference(), lead.p()]
+        for name, (mine, theirs), lead in zip(
+            names.values(), pairs, contrasts(pairs, "auc"), strict=True
+        )
+    ]
+    return Table(
+        name=study.name(stem),
+        title=study.title("AUC of each drug"),
+        source=study.data.label,
+        header=["Drug", model_name(BASELINE), model_name(model), "Difference", "p"],
+        rows=rows,
+        notes=[f"At most {MOST_DRUGS} drugs, those with most positives first. {METHOD}"],
+    )
+
+
+def _on_drug(pick: Pick, drug: str) -> Pick:
+    """The same runs, with one drug's AUC as their only metric."""
+    runs = []
+    for run in pick.runs:
+        table = run.record["per_drug"]
+        at = table["drug"].index(drug) if drug in table["drug"] else None
+        if at is not None and table["tp"][at] + table["fn"][at] >= FEWEST_POSITIVES:
+            runs.append(Run(run.path, run.record | {"metrics": {"auc": table["auc"][at]}}))
+    if runs:
+        return Pick(Experiment(runs))
+    return Pick(pick.gap or Gap(f"Under {FEWEST_POSITIVES} test cases are positive."))
