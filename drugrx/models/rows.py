@@ -61,8 +61,12 @@ class RowLesson:
         size = max(1, CELLS_PER_CHUNK // max(1024, self.task.schema.n_drugs))
         for batch in batches(labelled_rows(val), size):
             logits = self.model.forward(self.val_inputs, batch)
-            total += summed_bce(logits, *self.labels(val, batch)).item()
+            total += self.summed_loss(logits, *self.labels(val, batch)).item()
         return total / val.n_cells
+
+    def summed_loss(self, logits: Tensor, labels: Tensor, known: Tensor) -> Tensor:
+        """What validation adds up over the labelled cells."""
+        return summed_bce(logits, labels, known)
 
     def labels(self, part: Part, rows: np.ndarray) -> tuple[Tensor, Tensor]:
         labels = dense(part.positive[rows], self.model.device)
