@@ -99,7 +99,7 @@ def main() -> None:
         "--folder",
         type=Path,
         default=Path(tempfile.gettempdir(), "drugrx-benchmark"),
-        help="where the simulated files are kept between calls (1.5 GB at full size)",
+        help="where the simulated files are kept between calls (1.6 GB at full size)",
     )
     options = parser.parse_args()
     print("| Simulated | drugrx | pandas | Speed-up | In CPU time | Memory | pandas | Cached |")

@@ -111,8 +111,10 @@ def _opened(file: Path) -> Iterator[tuple[BinaryIO, BinaryIO]]:
         raise InputError(f"{file} is truncated. Download it again.") from None
     except (igzip.BadGzipFile, isal_zlib.error) as error:  # type: ignore[misc]
         raise InputError(f"{file} is damaged ({error}). Download it again.") from None
-    except (UnicodeDecodeError, csv.Error):
-        raise InputError(f"{file} is not UTF-8 CSV text. {USE_THE_ORIGINAL}") from None
+    except UnicodeDecodeError:
+        raise InputError(f"{file} is not UTF-8 text. {USE_THE_ORIGINAL}") from None
+    except csv.Error:
+        raise InputError(f"{file} does not end its lines with LF. {USE_THE_ORIGINAL}") from None
     except OSError as error:
         raise InputError(f"Cannot read {file}: {error.strerror}.") from None
 

@@ -1,0 +1,89 @@
+import csv
+import io
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from drugrx.data import progress
+from drugrx.data.mimic import scan
+from drugrx.data.mimic.skim import skim
+from drugrx.errors import InputError
+from tests.data.mimic.folders import write_csv
+
+ids = st.one_of(st.integers(0, 5), st.integers(0, 99_999_999), st.none())
+texts = st.one_of(st.text('ab ,"\né01', max_size=20), st.just("x\n1,2,3,y"))
+
+
+@given(
+    rows=st.lists(
+        st.tuples(st.integers(0, 10**10), ids | st.just(123_456_789), texts),
+        min_size=1,
+        max_size=60,
+    ),
+    block=st.integers(100, 400),
+    quoting=st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_NONNUMERIC, csv.QUOTE_ALL]),
+    ending=st.sampled_from(["\n", "\r\n"]),
+)
+def test_a_scan_keeps_exactly_the_wanted_rows(tmp_path_factory, rows, block, quoting, ending):
+    file = tmp_path_factory.mktemp("scan") / "table.csv.gz"
+    write_csv(file, [["n", "id", "text"], *rows], quoting=quoting, lineterminator=ending)
+    listed, wanted = [0, 1, 2, 3, 123_456_789], [True, False, True, True, True]
+    among = scan.Among("id", listed, wanted)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(scan, "BLOCK_BYTES", block)
+        table, count = scan.scan(file, {"n": scan.ID, "id": scan.ID, "text": scan.TEXT}, [among])
+    kept = [(n, id_, text or None) for n, id_, text in rows if id_ in (0, 2, 3, 123_456_789)]
+    assert [tuple(row.values()) for row in table.to_pylist()] == kept
+    assert count == len(rows)
+    assert among.strays == sum(row[1] not in listed for row in rows)
+    assert among.seen.tolist() == [id_ in [row[1] for row in rows] for id_ in listed]
+
+
+@given(st.lists(st.tuples(st.integers(0, 10**10), ids, ids), min_size=1, max_size=50))
+def test_ordinary_rows_are_skimmed(rows):
+    text = io.StringIO()
+    csv.writer(text).writerows((*row, 'a "long", quoted text') for row in rows)
+    lines, (third, second) = skim(memoryview(text.getvalue().encode()), [2, 1])
+    assert b"".join(lines.to_pylist()).decode() == text.getvalue()
+    assert second.tolist() == [-1 if row[1] is None else row[1] for row in rows]
+    assert third.tolist() == [-1 if row[2] is None else row[2] for row in rows]
+
+
+@pytest.mark.parametrize(
+    "row",
+    [
+        '1,2,"a\n3,4,b"',
+        '"1,5",2,a',
+        "1,-2,a",
+        "1,2.0,a",
+        "1, 2,a",
+        "1,é,a",
+        "1,123456789,a",
+        "",
+        "1",
+    ],
+)
+def test_an_unusual_row_is_left_to_the_parser(row):
+    assert skim(memoryview(f"7,8,ordinary\n{row}\n7,8,ordinary\n".encode()), [1]) is None
+
+
+def test_a_fault_deep_in_a_file_is_named_by_its_row(tmp_path, monkeypatch):
+    monkeypatch.setattr(scan, "BLOCK_BYTES", 256)
+    rows = [[n % 2, "many" if n == 501 else n, "some text"] for n in range(1000)]
+    write_csv(tmp_path / "t.csv", [["id", "amount", "text"], *rows])
+    with pytest.raises(InputError, match=r"t.csv: row 503, column 'amount' holds 'many', not a n"):
+        scan.scan(
+            tmp_path / "t.csv", {"id": scan.ID, "amount": scan.NUMBER}, [scan.Among("id", [1])]
+        )
+
+
+def test_progress_rises_to_the_size_of_the_file(tmp_path, monkeypatch):
+    monkeypatch.setattr(scan, "BLOCK_BYTES", 256)
+    write_csv(file := tmp_path / "t.csv", [["id", "n"], *([n, n] for n in range(1000))])
+    heard = []
+    with progress.watching(lambda *report: heard.append(report)):
+        scan.scan(file, {"id": scan.ID})
+    assert len(heard) > 10
+    assert heard == sorted(heard)
+    assert heard[-1] == (file, file.stat().st_size, file.stat().st_size)
