@@ -5,9 +5,10 @@ from __future__ import annotations
 import statistics
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import TYPE_CHECKING
 
-from drugrx.plotting import PAGE
+from drugrx.plotting import GREY, PAGE, save_figure
 from drugrx.runs.store import Run
 from drugrx.runs.summary import mean_and_sd
 
@@ -94,6 +95,20 @@ class Figure(Item):
     """It has a mark for each patient, so it never goes into documentation."""
     in_docs: bool = False
     """Whether `--markdown` shows it."""
+
+    def save(self, paths: Sequence[Path], dpi: int = 300) -> Sequence[Path]:
+        """The files written: none, if there is nothing to draw."""
+        if isinstance(draw := self.draw, Gap):
+            return []
+
+        def marked(canvas: Canvas) -> None:
+            draw(canvas)
+            # A figure's file travels without its caption.
+            if any(run.record["simulated"] for run in self.runs):
+                canvas.suptitle("Simulated data", x=0.99, ha="right", color=GREY, style="italic")
+
+        save_figure(marked, self.size, paths, dpi)
+        return paths
 
 
 @dataclass(frozen=True)

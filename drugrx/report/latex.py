@@ -1,6 +1,7 @@
 """Tables as booktabs LaTeX, and a document that holds them all."""
 
 import itertools
+import re
 import textwrap
 import unicodedata
 from collections.abc import Sequence
@@ -15,7 +16,9 @@ PREAMBLE = r"""\documentclass[a4paper]{article}
 \usepackage[margin=16mm]{geometry}
 """
 ROWS_PER_PAGE = 45
-CHARACTERS_PER_LINE = 112  # at \footnotesize, across the page
+PAGE_POINTS = 490
+SIZES = (("small", 4.4, 6), ("footnotesize", 4.05, 4), ("scriptsize", 3.75, 2.5))
+"""Each font size, its mean character width and the padding of a cell, in points."""
 LONGEST_LABEL = 36
 
 _SPELLED = {
@@ -46,14 +49,16 @@ _TYPESET |= set("–—‘’“”…™•")
 def escaped(text: str) -> str:
     """A character that pdflatex has no glyph for is shown by its code."""
     text = unicodedata.normalize("NFC", " ".join(text.split()))
+    text = re.sub(r"(?<=\w)'(?=s\b)", "’", text)
     pieces = (_SPELLED.get(c) or (c if c in _TYPESET else f"{{[}}U+{ord(c):04X}]") for c in text)
     return "".join(pieces).replace("--", "-{}-").replace("--", "-{}-").replace(",,", ",{},")
 
 
 def table_latex(sheet: Sheet) -> str:
     table, widths = sheet.table, _widths(sheet)
-    crowded = sum(widths) + 3 * len(widths) > 0.85 * CHARACTERS_PER_LINE
-    size = r"\footnotesize\setlength{\tabcolsep}{4pt}" if crowded else r"\small"
+    fitting = [s for s in SIZES if s[1] * sum(widths) + 2 * s[2] * len(widths) <= PAGE_POINTS]
+    font, _, padding = fitting[0] if fitting else SIZES[-1]
+    size = rf"\{font}\setlength{{\tabcolsep}}{{{padding}pt}}"
     aligns = ["l" if i < table.labels else "c" for i in range(len(widths))]
     columns = "".join(
         rf"p{{{width / 2}em}}" if width == LONGEST_LABEL else align
@@ -64,7 +69,7 @@ def table_latex(sheet: Sheet) -> str:
     body = [" & ".join(map(_entry, row)) + r" \\" for row in sheet.rows] + [r"\bottomrule"]
     caption = _caption(table, "tab")
     notes = _notes(
-        [escaped(note) for note in sheet.notes]
+        [escaped(" ".join(sheet.notes))] * bool(sheet.notes)
         + [rf"\textsuperscript{{{mark}}}~{_gap(gap)}" for gap, mark in sheet.footnotes.items()]
     )
     if len(sheet.rows) > ROWS_PER_PAGE:
@@ -72,7 +77,8 @@ def table_latex(sheet: Sheet) -> str:
         lines += [*top, r"\endfirsthead", *top, r"\endhead", *body, r"\end{longtable}", *notes, "}"]
     else:
         lines = [r"\begin{table}[!htbp]", r"\centering", caption, r"\smallskip" + size]
-        lines += [rf"\begin{{tabular}}{{{columns}}}", *top, *body, r"\end{tabular}"]
+        tabular = [rf"\begin{{tabular}}{{{columns}}}", *top, *body, r"\end{tabular}"]
+        lines += tabular if fitting else [r"\resizebox{\linewidth}{!}{%", *tabular, "}"]
         lines += [*notes, r"\end{table}"]
     return "\n".join(lines) + "\n"
 
@@ -96,13 +102,15 @@ def _figure(figure: Figure) -> list[str]:
         picture = _gap(figure.draw)
     else:
         picture = rf"\includegraphics{{{figure.name}.pdf}}"
-    notes = _notes([escaped(note) for note in figure.notes])
+    notes = _notes([escaped(" ".join(figure.notes))] * bool(figure.notes))
     caption = _caption(figure, "fig")
     return [r"\begin{figure}[!htbp]", r"\centering", picture, caption, *notes, r"\end{figure}"]
 
 
 def _caption(item: Table | Figure, kind: str) -> str:
-    return rf"\caption{{{escaped(f'{item.title} ({item.source}).')}}}\label{{{kind}:{item.name}}}"
+    return (
+        rf"\caption{{{escaped(f'{item.title}. Data: {item.source}.')}}}\label{{{kind}:{item.name}}}"
+    )
 
 
 def _notes(lines: list[str]) -> list[str]:
@@ -123,14 +131,15 @@ def _widths(sheet: Sheet) -> list[int]:
     """In characters. A heading wraps to the width of its column, but keeps its words whole."""
     return [
         min(
-            LONGEST_LABEL, max(9, *map(len, name.split()), *(len(r[i].text) for r in sheet.rows), 0)
+            LONGEST_LABEL,
+            max(6, *map(len, name.split()), *(len(r[i].text + r[i].mark) for r in sheet.rows), 0),
         )
         for i, name in enumerate(sheet.header)
     ]
 
 
 def _heading(name: str, width: int, align: str) -> str:
-    lines = [escaped(line) for line in textwrap.wrap(name, width + 2, break_on_hyphens=False)]
+    lines = [escaped(line) for line in textwrap.wrap(name, width, break_on_hyphens=False)]
     if len(lines) < 2:
         return escaped(name)
     return rf"\begin{{tabular}}[b]{{@{{}}{align}@{{}}}}" + r"\\".join(lines) + r"\end{tabular}"

@@ -25,9 +25,9 @@ def leaderboard(catalogue: Catalogue) -> Iterator[Section]:
         "Leaderboard",
         list(_items(catalogue.main, main=True)),
         "The paper's protocol mostly rewards knowing which drugs are common, so popularity alone "
-        "is the floor to beat. AP, all pairs is the average precision against every negative pair, "
-        "not a sample. Recall at 5 is per patient. AUC per drug compares patients within one drug, "
-        "where popularity scores 0.5.",
+        "is the floor to beat. “AP, all pairs” is the average precision against every negative "
+        "pair, not a sample. Recall at 5 is per patient. AUC per drug compares patients within one "
+        "drug, where popularity scores 0.5.",
     )
 
 
@@ -96,28 +96,20 @@ def _table(data: Data, board: Board, floor: Pick, name: str, title: str) -> Tabl
     lags = iter(contrasts([(pick, best) for pick in picks[1:]], ranks))
     rows = []
     for label, pick in board.items():
-        lead = None if pick.found is floor.found else next(leads)
-        against_floor = [lead.difference(), lead.p()] if lead else [Cell(), Cell()]
+        against_floor = Cell() if pick.found is floor.found else next(leads).p()
         against_best = Cell() if pick is best else next(lags).p()
         seconds = pick.cell("fit_seconds", digits=1)
         seconds = replace(seconds, text=seconds.text.partition(" ")[0])
-        cells = [*map(pick.cell, measures), *against_floor, against_best, seconds]
+        cells = [*map(pick.cell, measures), against_floor, against_best, seconds]
         rows.append([pick.label(label), *cells])
     return Table(
         name=name,
         title=f"All models on {title}",
         source=data.label,
-        header=[
-            "Model",
-            *headings(*measures),
-            "Lead over floor",
-            "p vs floor",
-            "p vs best",
-            "Fit (s)",
-        ],
+        header=["Model", *headings(*measures), "p vs floor", "p vs best", "Fit (s)"],
         rows=rows,
         notes=[
-            f"The order, the lead and the tests use “{MEASURES[ranks]}”. {METHOD} Fit is the mean "
+            f"The order and the two-sided tests use “{MEASURES[ranks]}”. {METHOD} Fit is the mean "
             "wall time of training one model."
         ],
     )

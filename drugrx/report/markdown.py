@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from drugrx.errors import InputError
-from drugrx.plotting import save_figure
 from drugrx.report.blocks import Figure, Gap, Section, Table
 from drugrx.report.sheet import Entry, Sheet
 from hpcjobs.atomic import write_atomically
@@ -69,16 +68,15 @@ class ResultsPage:
         write_atomically(self.path, self.before + generated + self.after)
 
     def _figure(self, figure: Figure) -> str:
-        if figure.per_patient or not figure.in_docs or isinstance(figure.draw, Gap):
+        file, wanted = f"{FIGURES}/{figure.name}.png", figure.in_docs and not figure.per_patient
+        if not (wanted and figure.save([self.path.parent / file], DPI)):
             return ""
-        file = f"{FIGURES}/{figure.name}.png"
-        save_figure(figure.draw, figure.size, [self.path.parent / file], DPI)
         picture = f"![{escaped(figure.title)}]({file})"
         return f"{picture}\n\n{_caption(figure)} {escaped(' '.join(figure.notes))}".strip()
 
 
 def _caption(item: Table | Figure) -> str:
-    return f"**{escaped(item.heading)}** ({escaped(item.source)})."
+    return f"**{escaped(item.heading)}.** Data: {escaped(item.source)}."
 
 
 def _entry(entry: Entry) -> str:

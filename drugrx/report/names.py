@@ -29,6 +29,8 @@ MEASURES = {
     "ap_all": "AP, all pairs",
     "recall_at_5": "Recall at 5",
     "auc_per_drug": "AUC per drug",
+    "jaccard": "Jaccard",
+    "exact_match": "Exact match",
     "tp": "True positives",
     "tn": "True negatives",
     "fp": "False positives",

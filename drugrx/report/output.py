@@ -8,7 +8,6 @@ from functools import partial
 from multiprocessing import get_context
 from pathlib import Path
 
-from drugrx.plotting import save_figure
 from drugrx.report.blocks import Figure, Gap, Section, Table
 from drugrx.report.latex import document, table_latex
 from drugrx.report.markdown import table_markdown
@@ -55,11 +54,8 @@ def _draw_all(figures: list[Figure], folder: Path) -> list[str]:
 
 def _draw(index: int, folder: Path) -> list[str]:
     figure = _inherited[index]
-    if isinstance(figure.draw, Gap):
-        return []
-    names = [f"{figure.name}.png", f"{figure.name}.pdf"]
-    save_figure(figure.draw, figure.size, [folder / name for name in names])
-    return names
+    paths = [folder / f"{figure.name}.{kind}" for kind in ("png", "pdf")]
+    return [path.name for path in figure.save(paths)]
 
 
 def _remove_outdated(folder: Path, written: set[str]) -> None:

@@ -17,7 +17,7 @@ from drugrx.runs.summary import Experiment, experiments
 
 LAUNCH = "python -m drugrx.launch -m"
 SPLIT = "60-20-20"
-READ_INTERACTIONS = ("gamenet", "safedrug")  # every run notes what was loaded
+LOOKUPS = ("interactions", "structures")  # noted by every run, whether or not its model reads them
 Record = Mapping[str, Any]
 Settings = Mapping[str, Any]
 
@@ -47,10 +47,10 @@ class Pick:
         """A row's name, with what its model lacked as a footnote."""
         records = [run.record for run in self.runs]
         notes = [
-            f"{topic.capitalize()}: {note.partition('; not found')[0].rstrip('.')}."
+            f"{topic.replace('_', ' ').capitalize()}: {note.rstrip('.')}."
             for topic, note in (records[0]["notes"] if records else {}).items()
             if all(record["notes"].get(topic) == note for record in records)
-            and (topic != "interactions" or records[0]["model"] in READ_INTERACTIONS)
+            and topic not in LOOKUPS
         ]
         return Cell(text, note=" ".join(notes))
 
@@ -109,7 +109,7 @@ class Data:
             if matches(experiment.record):
                 return Pick(experiment)
         for record in filter(matches, reversed(self.unsuited)):
-            return Pick(Gap(record["reason"]))
+            return Pick(Gap(record["reason"].rstrip(".") + "."))
         single = {"model": model, **settings, "split": split, "holdout": holdout, "seed": "0..9"}
         return Pick(Gap("No runs.", self.command({"sweep": self.sweep} if self.sweep else single)))
 

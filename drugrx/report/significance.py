@@ -12,9 +12,10 @@ from drugrx.runs.store import Run
 
 LEVEL = 0.05
 METHOD = (
-    "Differences are paired by seed, with 95% intervals from Nadeau and Bengio's corrected t-test. "
-    "Each column of p-values has Holm's correction."
+    "Differences are paired by seed and tested with Nadeau and Bengio's corrected t-test. Each "
+    "column of p-values has Holm's correction."
 )
+INTERVALS = "Brackets hold 95% intervals, without that correction."
 _UNPAIRED = Gap("The two experiments have no seed in common with this measure.")
 _NO_SPREAD = Gap("A test needs two or more seeds in common, whose differences vary.")
 

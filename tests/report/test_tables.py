@@ -89,11 +89,10 @@ def test_a_users_own_model_joins_the_leaderboard(trained, templates):
         rewrite(run, model="mine")
     rows = by_row(items()["leaderboard_pairs"])
     assert next(iter(rows)) == "mine"
-    assert rows["mine"]["Lead over floor"].value == pytest.approx(0.2, abs=0.01)
     assert (
         rows["mine"]["p vs floor"].text == rows["Popularity (floor)"]["p vs best"].text == "<0.001"
     )
-    assert rows["Popularity (floor)"]["Lead over floor"].text == ""
+    assert rows["Popularity (floor)"]["p vs floor"].text == ""
 
 
 def test_calibration_pools_the_cells_of_all_seeds(templates):

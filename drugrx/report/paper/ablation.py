@@ -7,7 +7,7 @@ from drugrx.report.names import headings
 from drugrx.report.paper.comparison import THREE
 from drugrx.report.paper.published import beside, published, published_rows
 from drugrx.report.selection import Data, Pick
-from drugrx.report.significance import METHOD, Contrast, contrasts
+from drugrx.report.significance import INTERVALS, METHOD, Contrast, contrasts
 
 VARIED = {  # as in sweeps/table10.yaml
     "hidden": ("Hidden size", (32, 128)),
@@ -38,6 +38,7 @@ def table09(data: Data) -> Table:
             "Only drops with p < 0.05 are given a share. Without drugs, no patient-drug edge "
             "carries a message.",
             METHOD,
+            INTERVALS,
         ],
     )
 
@@ -88,6 +89,7 @@ def table10(data: Data) -> Table:
             "The baseline has hidden size 64, embedding size 32, dropout 0.2 and learning rate "
             "0.01. A change with p ≥ 0.05 is within noise.",
             METHOD,
+            INTERVALS,
         ],
     )
 
@@ -108,6 +110,7 @@ def pca(data: Data) -> Table:
         notes=[
             "A change with p ≥ 0.05 is within noise. The paper reports one of under 0.1%. Edge "
             "features come only from earlier admissions, since a pair's own count and amount give "
-            "its label away. On data without any, the two settings are the same model."
+            "its label away. On data without any, the two settings are the same model. Brackets "
+            "hold a 95% interval."
         ],
     )

@@ -7,7 +7,14 @@ from drugrx.evaluation.splits import SPLITS
 from drugrx.report.blocks import Cell, Table
 from drugrx.report.names import MEASURES, OUTCOMES, headings, model_name, split_label
 from drugrx.report.paper.outcomes import DrugOutcomes, rate_cells
-from drugrx.report.paper.published import FIVE, as_published, beside, published, published_rows
+from drugrx.report.paper.published import (
+    FIVE,
+    FROM_TABLE_4,
+    as_published,
+    beside,
+    published,
+    published_rows,
+)
 from drugrx.report.selection import SPLIT, Data, Pick
 
 SIZES = (50, 200, 1000)
@@ -33,7 +40,8 @@ def table01(data: Data) -> Table:
         rows=rows,
         notes=[
             f"{BALANCED} The paper's text says the same, but its counts hold 2,799 positives in "
-            "7,534. The last three measures rank against every pair that is positive nowhere."
+            "7,534. The last three measures rank against every pair that is positive nowhere.",
+            FROM_TABLE_4,
         ],
     )
 

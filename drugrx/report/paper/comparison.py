@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from drugrx.evaluation.splits import SPLITS
 from drugrx.report.blocks import Cell, Table
 from drugrx.report.names import headings, model_name, split_label
-from drugrx.report.paper.published import FIVE, beside, published
+from drugrx.report.paper.published import FIVE, FROM_TABLE_4, beside, published
 from drugrx.report.selection import SPLIT, Data, Pick, Settings
 
 FEATURE_MODELS = ("gb", "mlp", "rf", "knn")
@@ -46,10 +46,12 @@ PAPER_METHODS = [
     Method("safedrug", {"subset.drugs": "mapped"}, "-52", "safedrug52"),
     OURS,
 ]
+_ALL_FEATURES = "Rows with all features also see the drug and the patient's record."
+_HHGAT = "HHGAT is our reconstruction of that model, made without its equations."
 _AS_IN_PAPER = (
-    "As in the paper, gradient boosting, the MLP, the random forest and k-NN see node attributes "
-    "only, and so not which drug is asked about. SafeDrug-52 is tested on the drugs that have a "
-    "known structure, however many they are, and does not compare with the other rows."
+    "Gradient boosting, the MLP, the random forest and k-NN see node attributes only, as the paper "
+    "says of its MLP, and so not which drug is asked about. SafeDrug-52 is tested on the drugs "
+    "with a known structure, however many they are, and does not compare with the other rows."
 )
 
 
@@ -62,7 +64,7 @@ def table05(data: Data) -> Table:
         source=data.label,
         header=["Model", *headings(*FIVE)],
         rows=_rows(data, "table05", [*PAPER_METHODS, *full, FLOOR]),
-        notes=[_AS_IN_PAPER, "With all features they also see the drug and the patient's record."],
+        notes=[_AS_IN_PAPER, _ALL_FEATURES, _HHGAT, FROM_TABLE_4],
     )
 
 
@@ -79,7 +81,7 @@ def table06(data: Data) -> Table:
         source=data.label,
         header=["Model", *map(split_label, SPLITS)],
         rows=rows,
-        notes=[_AS_IN_PAPER],
+        notes=[_AS_IN_PAPER, _HHGAT],
     )
 
 
@@ -118,7 +120,7 @@ def table11(data: Data) -> Table:
         source=data.label,
         header=["Model", *headings(*FIVE)],
         rows=_rows(data, "table11", [*GRAPH_METHODS, OURS, FLOOR]),
-        notes=[needs, "Our copy of the paper lacks the accuracy of its own model here."],
+        notes=[needs, _HHGAT, "Our copy of the paper lacks the accuracy of its own model here."],
     )
 
 

@@ -11,6 +11,7 @@ from drugrx.report.blocks import Cell, Table
 from drugrx.report.selection import Pick
 
 FIVE = ("auc_roc", "auc_pr", "f1_macro", "f1_weighted", "accuracy")
+FROM_TABLE_4 = "The published figures of the GCN are from the paper's Table 4 and prose."
 
 
 def published(table: str, row: object) -> list[str]:
@@ -31,7 +32,7 @@ def as_published(table: str, header: Sequence[str]) -> Table:
     return Table(
         name=table,
         title=f"Table {int(table[-2:])} as published",
-        source="MIMIC-III, the authors' results",
+        source="MIMIC-III, in the authors' own runs",
         header=header,
         rows=rows,
         labels=1 + published_rows(table)[0].count("/"),
