@@ -59,7 +59,7 @@ class Advisor:
         self._clashes = Clashes(self.schema) if self.schema.knowledge.interactions else None
         self._drugs = pd.CategoricalDtype(self.schema.drugs)
         self._labels = pd.factorize(pd.Index(self._explainer.labels))
-        self._base_rates = np.array(trained.calibration.base_rates)
+        self._base_rates = np.array(trained.calibration.base_rates, np.float32)
 
     @property
     def is_resistance(self) -> bool:
@@ -105,7 +105,8 @@ class Advisor:
         def calibrated(scores: np.ndarray, drugs: np.ndarray, rows: Any) -> np.ndarray:
             return self._calibration(cases).eventually(scores, drugs, sizes[rows, None])
 
-        drugs, chances = (np.empty((len(cases), top), kind) for kind in (np.int32, np.float32))
+        drugs = np.empty((len(cases), top), np.int32)
+        chances = np.empty(drugs.shape, np.float32)
         for block in blocks(len(cases), len(every)):
             found = calibrated(self._model.score(records[block]), every, block)
             found[given[block].nonzero()] = -1
@@ -123,6 +124,11 @@ class Advisor:
             "base_rate": self._base_rates[drugs[offered]],
         }
         notices = self._record_notices(cases)
+        if self._record["holdout"] == "pairs":
+            notices.append(
+                "This run was trained to fill in known patients' records, and may add little to "
+                f"the base rates. For new patients, train: {self._retrain}"
+            )
         if given.nnz:
             notices.append("For a case with drugs on record, probabilities assume as many to come.")
         if reasons:
@@ -146,7 +152,9 @@ class Advisor:
         low, high = calibration.alert_levels(alert_rate)
         strays, names = cases.unknown_drugs
         codes, others = pd.factorize(pd.Index(names, dtype="str"))
-        found = [(strays, codes + self.schema.n_drugs, UNKNOWN, np.nan)]
+        found: list[tuple[Any, ...]] = [
+            (strays, codes + self.schema.n_drugs, UNKNOWN, np.float32("nan"))
+        ]
         sizes, every = np.diff(cases.records.given.indptr), np.arange(self.schema.n_drugs)
         for block in blocks(len(cases), len(every) * (1 + int(sizes.mean()))):
             mine, given = records[block], cases.records.given[block]
@@ -174,7 +182,7 @@ class Advisor:
             "drug": _coded(drug, [*self.schema.drugs, *others]),
             "finding": _coded(finding[order], FINDINGS),
             "probability": chance[order],
-            "base_rate": np.append(self._base_rates, np.nan).take(drug, mode="clip"),
+            "base_rate": np.append(self._base_rates, np.float32("nan")).take(drug, mode="clip"),
         }
         counts = np.bincount(finding, minlength=len(FINDINGS))
         summary = (

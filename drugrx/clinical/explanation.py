@@ -34,7 +34,7 @@ class Explainer:
 
     def __init__(self, trained: Trained) -> None:
         schema, self.model = trained.schema, trained.model
-        self.means = np.float32(schema.means)
+        self.means = np.array(schema.means, np.float32)
         labels = [
             f"{name} {side} {mean:.3g}"
             for name, mean in zip(schema.numbers, schema.means, strict=True)

@@ -1,6 +1,7 @@
 """From a user's files, or one patient's values, to `Cases`."""
 
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -14,6 +15,7 @@ from drugrx.data.cohort import Cohort
 from drugrx.data.tables import AttributeType, Style, fold
 from drugrx.data.tables.assemble import Reader
 from drugrx.data.tables.header import header_key
+from drugrx.data.tables.values import LARGEST
 from drugrx.errors import InputError
 from drugrx.evaluation.records import Records, Visits
 from drugrx.evaluation.schema import Schema
@@ -87,7 +89,7 @@ class Intake:
         schema, here = self.schema, np.zeros(1, int)
         by_key = {header_key(name): name for name in attributes}
         given = {name: attributes.get(by_key.pop(header_key(name), "")) for name in self.types}
-        known = {name: v for name, v in given.items() if not pd.isna(v) and str(v).strip()}
+        known = {name: v for name, v in given.items() if pd.isna(v) is not True and str(v).strip()}
         codes = {name: self.categories[name].find(known.get(name)) for name in schema.categories}
         drug_columns = {str(drug): self.drugs.find(drug) for drug in drugs}
         event_columns = {
@@ -157,10 +159,12 @@ class _Vocabulary:
 
 
 def _number(name: str, value: Any) -> float:
-    try:
-        return np.nan if value is None else float(value)
-    except (TypeError, ValueError):
-        raise InputError(f"{name}: {value!r} is not a number.") from None
+    if value is None:
+        return np.nan
+    with suppress(TypeError, ValueError):
+        if abs(number := float(value)) <= LARGEST:
+            return number
+    raise InputError(f"{name}: {value!r} is not a number.")
 
 
 def _row(columns: Iterable[int], width: int) -> csr_array:

@@ -104,7 +104,9 @@ def calibrate(
 
     blank = model.score(records.blank())
     fits: dict[Stage, _Fit] = {"blank": sample.fit(blank, np.zeros_like(fresh))}
-    reads_record, unusual, omitted = False, [], []
+    reads_record = False
+    unusual: list[float] = []
+    omitted: list[float] = []
     if task.schema.target == "administration":
         # Under pairs, validation positives are too scarce to put on record.
         offered = np.ones_like(fresh) if task.hides_rows else ~fresh
