@@ -106,6 +106,12 @@ class Fold:
         return cls(task, test, dict(zip(("train", "val", "test"), rows, strict=True)))
 
 
+def labelled_rows(part: Part) -> np.ndarray:
+    if part.known is None:
+        return np.arange(len(part))
+    return np.flatnonzero(np.diff(part.known.indptr))
+
+
 def _among(values: np.ndarray, ascending: np.ndarray) -> np.ndarray:
     return np.append(ascending, -1)[np.searchsorted(ascending, values)] == values
 

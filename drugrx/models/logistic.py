@@ -7,7 +7,7 @@ import numpy as np
 from scipy.sparse import csr_array, hstack
 from scipy.special import expit, logit
 
-from drugrx.errors import InputError, UnsuitedError
+from drugrx.errors import UnsuitedError
 from drugrx.evaluation.folds import Part, Task
 from drugrx.evaluation.records import Records
 from drugrx.models.base import Model, Session
@@ -18,7 +18,7 @@ from drugrx.models.features import (
     log_size,
     n_case_features,
 )
-from drugrx.settings import positive
+from drugrx.settings import positive, require_positives
 
 MAX_WEIGHTS = 100_000_000
 CELLS_PER_BLOCK, WEIGHTS_PER_BLOCK = 2_000_000, 500_000
@@ -36,8 +36,7 @@ class Logistic(Model):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if not self.penalties or not all(0 < penalty < 1e12 for penalty in self.penalties):
-            raise InputError("model.penalties must be a list of positive numbers, such as [10,1].")
+        require_positives("model.penalties", self.penalties)
 
     def check(self, task: Task) -> None:
         drugs = task.schema.n_drugs

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits
 
-from drugrx.evaluation.folds import Part, Task
+from drugrx.evaluation.folds import Part, Task, labelled_rows
 from drugrx.evaluation.records import Records
 from drugrx.models.base import CELLS_PER_CHUNK, Session
 from drugrx.models.tensors import dense
@@ -77,12 +77,6 @@ class RowLesson:
 
 def summed_bce(logits: Tensor, labels: Tensor, known: Tensor) -> Tensor:
     return binary_cross_entropy_with_logits(logits, labels, known, reduction="sum")
-
-
-def labelled_rows(part: Part) -> np.ndarray:
-    if part.known is None:
-        return np.arange(len(part))
-    return np.flatnonzero(np.diff(part.known.indptr))
 
 
 def shuffled(rows: np.ndarray) -> np.ndarray:

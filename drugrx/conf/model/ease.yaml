@@ -1,0 +1,2 @@
+_target_: drugrx.models.ease.Ease
+penalties: [3, 10, 30, 100, 300, 1000, 3000, 10000]  # L2; validation picks one
