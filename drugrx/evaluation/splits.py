@@ -86,6 +86,11 @@ def _pairs(
             "holdout=pairs draws negatives from absent cells, which in this cohort are untested. "
             "Choose holdout=patients or holdout=time."
         )
+    if recent := ",".join(kind for kind in cohort.event_kinds if kind.startswith("recent_")):
+        raise UnsuitedError(
+            f"Under holdout=pairs, a case's {recent} events would give away the hidden cells of "
+            f"the case before it. Choose holdout=patients, or add 'subset.without=[{recent}]'."
+        )
     drugs, scored = len(cohort.drugs), cohort.scored
     case, drug = np.divmod(cell_numbers(cohort)[cohort.outcomes["label"].to_numpy()], drugs)
     inside = np.isin(case, scored)

@@ -13,8 +13,8 @@ import torch
 from scipy.sparse import csr_array
 from torch import Tensor, nn
 
-from drugrx.models.dropout import relu_and_drop_, where_active
-from drugrx.models.norm import EPSILON, MOMENTUM, FoldedNorm
+from drugrx.models.dropout import relu_and_drop_, where_active_
+from drugrx.models.norm import EPSILON, FoldedNorm
 from drugrx.models.pairs_lesson import Pairs
 from drugrx.models.tensors import dense
 
@@ -44,6 +44,16 @@ class Decoder(nn.Module):
         self.first_norm, self.second_norm = FoldedNorm(hidden), FoldedNorm(hidden)
         self.second, self.out = nn.Linear(hidden, hidden, bias=False), nn.Linear(hidden, 1)
         self.register_buffer("edge_basis", torch.eye(2))
+        self._scratch = torch.empty(4, 0, hidden)
+
+    def scratch(self, rows: int, like: Tensor) -> tuple[Tensor, ...]:
+        """Four [rows, hidden] matrices, kept because fresh memory costs more than a pass over it.
+
+        So a training pass has to be followed by its backward pass before any other.
+        """
+        if self._scratch.shape[1] < rows or self._scratch.device != like.device:
+            self._scratch = like.new_empty(4, rows, like.shape[1])
+        return self._scratch[:, :rows].unbind()
 
     def fit_edge_basis(self, features: Tensor, pca: bool) -> None:
         """Scale training edges' features [edges, 2], and turn them to their principal axes."""
@@ -55,7 +65,7 @@ class Decoder(nn.Module):
             self.edge_basis.copy_(torch.from_numpy(basis))
 
     def forward(self, patients: Tensor, drugs: Tensor, pairs: Pairs) -> Tensor:
-        """Logits [pairs]."""
+        """Logits [pairs]. Evaluation mode has no gradient."""
         edges = []
         if self.edge is not None:
             features = pairs.edge_features @ self.edge_basis
@@ -66,7 +76,8 @@ class Decoder(nn.Module):
             scale, shift = self.first_norm.fixed()
             table = torch.cat([patients, drugs, *edges]).mul_(scale)
             table[len(patients) : len(patients) + len(drugs)] += shift
-            return _fixed_tail(pairs.gather.times(table), *self._fixed_weights())
+            hidden, spare, *_ = self.scratch(len(pairs.labels), table)
+            return _fixed_tail(pairs.gather.times(table, out=hidden), spare, self._fixed_weights())
         first, second = (1 - rate for rate in self.dropouts)
         return self.out.bias + _Training.apply(
             torch.cat([patients, drugs, *edges]),
@@ -86,10 +97,11 @@ class Decoder(nn.Module):
         step = max(1, CELLS_IN_CACHE[drugs.device.type] // len(drugs))
         for start in range(0, len(patients), step):
             rows = slice(start, start + step)
-            hidden = (patients[rows, None] + drugs).flatten(0, 1)
+            hidden, spare, *_ = self.scratch(logits[rows].numel(), drugs)
+            torch.add(patients[rows, None], drugs, out=hidden.view(-1, *drugs.shape))
             if self.edge is not None:
                 hidden.addmm_(features[rows].flatten(0, 1), edge_weights)
-            logits[rows] = _fixed_tail(hidden, *weights).view(-1, len(drugs))
+            logits[rows] = _fixed_tail(hidden, spare, weights).view(-1, len(drugs))
         return logits
 
     def _fixed_weights(self) -> tuple[Tensor, Tensor, Tensor, Tensor]:
@@ -99,8 +111,9 @@ class Decoder(nn.Module):
         return self.second.weight.T * scale, -shift, out, self.out.bias + out @ shift
 
 
-def _fixed_tail(hidden: Tensor, second: Tensor, floor: Tensor, out: Tensor, bias: Tensor) -> Tensor:
-    return (hidden.relu_() @ second).clamp_(min=floor).mv(out).add_(bias)
+def _fixed_tail(hidden: Tensor, spare: Tensor, weights: tuple[Tensor, ...]) -> Tensor:
+    second, floor, out, bias = weights
+    return torch.mm(hidden.relu_(), second, out=spare).clamp_(min=floor).mv(out).add_(bias)
 
 
 class _Training(torch.autograd.Function):
@@ -108,44 +121,52 @@ class _Training(torch.autograd.Function):
 
     @staticmethod
     def forward(ctx: Any, table: Tensor, *arguments: Any) -> Tensor:
-        _, beta1, second, gamma2, beta2, out, decoder, pairs, drugs = arguments
-        n, norm = len(pairs.labels), decoder.second_norm
+        _, beta1, second, _, beta2, out, decoder, pairs, drugs = arguments
+        n = len(pairs.labels)
+        first, mixed, last, ctx.spare = decoder.scratch(n, table)
         # Every pair has one drug, so a shift of the drugs' rows is a shift of all pairs.
         mean = pairs.shares @ table
         table[drugs] -= mean
         spread = pairs.overlaps.times(table)
         variance = (table * spread).sum(0).clamp_(min=0)
-        scale = decoder.first_norm.batch_scale(mean, variance, n / (n - 1))
+        scale = decoder.first_norm.batch_scale(mean, variance, n)
         normed = table * scale
         normed[drugs] += beta1
-        first = relu_and_drop_(pairs.gather.times(normed), decoder.dropouts[0])
+        relu_and_drop_(pairs.gather.times(normed, out=first), decoder.dropouts[0])
 
-        mixed = first @ second.T
-        statistics = (norm.running_mean, norm.running_var, True, MOMENTUM, EPSILON)
-        last, *moments = torch.native_batch_norm(mixed, gamma2, beta2, *statistics)
-        relu_and_drop_(last, decoder.dropouts[1])
+        torch.mm(first, second.T, out=mixed)
+        mean2 = mixed.sum(0) / n
+        variance2 = torch.mul(mixed.sub_(mean2), mixed, out=last).sum(0) / n
+        scale2 = decoder.second_norm.batch_scale(mean2, variance2, n)
+        relu_and_drop_(torch.addcmul(beta2, mixed, scale2, out=last), decoder.dropouts[1])
         ctx.pairs, ctx.drugs = pairs, drugs
         ctx.first = table, spread, variance, scale, first, second
-        ctx.second = mixed, moments, last, gamma2, beta2, out
+        ctx.second = mixed, last, variance2, scale2, out
         return last @ out
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:  # type: ignore[override]
         table, spread, variance, scale, first, second = ctx.first
-        mixed, moments, last, gamma2, beta2, out = ctx.second
+        mixed, last, variance2, scale2, out = ctx.second
         del ctx.first, ctx.second
-        # The output weights ride on the norm's, so the outer product with them is never formed.
-        active = where_active(gradient[:, None].expand_as(last), last)
-        d_mixed, by_normed, total = torch.ops.aten.native_batch_norm_backward(
-            active, mixed, gamma2 * out, None, None, *moments, True, EPSILON, [True] * 3
-        )
-        d_normed = ctx.pairs.gather.transposed.times(where_active(d_mixed @ second, first))
+        # Whatever is constant down a column is left out here, and put on the weights below.
+        n, precision2 = len(last), 1 / (variance2 + EPSILON)
+        d_out = gradient @ last
+        active = where_active_(gradient[:, None].expand_as(last), last)
+        total = active.sum(0)
+        by_mixed = torch.mul(active, mixed, out=ctx.spare).sum(0)
+        d_mixed = active.addcmul_(mixed, by_mixed * precision2, value=-1 / n).sub_(total / n)
+        column = (scale2 * out)[:, None]
+        d_second = (d_mixed.T @ first) * column
+        d_first = where_active_(torch.mm(d_mixed, second * column, out=mixed), first)
+
+        d_normed = ctx.pairs.gather.transposed.times(d_first)
         d_beta1, d_scale = d_normed[ctx.drugs].sum(0), (d_normed * table).sum(0)
         precision = 1 / (variance + EPSILON)
         d_table = d_normed.mul_(scale).addcmul_(spread, -d_scale * scale * precision)
         d_table.addr_(ctx.pairs.shares, -d_beta1 * scale)
         return (
-            *(d_table, d_scale * precision.sqrt(), d_beta1, d_mixed.T @ first),
-            *(by_normed * out, total * out, by_normed * gamma2 + total * beta2),
+            *(d_table, d_scale * precision.sqrt(), d_beta1, d_second),
+            *(by_mixed * precision2.sqrt() * out, total * out, d_out),
             *(None, None, None),
         )

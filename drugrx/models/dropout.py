@@ -24,12 +24,12 @@ def ceiling(like: Tensor, rate: float) -> Tensor:
 
 def relu_and_drop_(values: Tensor, rate: float) -> Tensor:
     """In place and with no gradient. The caller folds 1 / (1 - rate) into its next weights."""
-    return values.clamp_(values.new_zeros(()), ceiling(values, rate).to(values.dtype))
+    return values.clamp_(values.new_zeros(()), ceiling(values, rate))
 
 
-def where_active(gradient: Tensor, output: Tensor) -> Tensor:
-    """The backward pass of `relu_and_drop_`."""
-    return torch.ops.aten.threshold_backward(gradient, output, 0)
+def where_active_(gradient: Tensor, output: Tensor) -> Tensor:
+    """The backward pass of `relu_and_drop_`, written over its output."""
+    return torch.ops.aten.threshold_backward.grad_input(gradient, output, 0, grad_input=output)
 
 
 class ReluAndDrop(torch.autograd.Function):
@@ -43,4 +43,4 @@ class ReluAndDrop(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None]:  # type: ignore[override]
-        return where_active(gradient, *ctx.saved_tensors), None
+        return torch.ops.aten.threshold_backward(gradient, *ctx.saved_tensors, 0), None

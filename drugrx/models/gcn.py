@@ -18,7 +18,7 @@ from torch import Tensor, nn
 
 from drugrx.evaluation.records import ones_at
 from drugrx.models.dropout import ReluAndDrop
-from drugrx.models.norm import FoldedNorm
+from drugrx.models.norm import EPSILON
 from drugrx.models.tensors import Sparse
 
 if TYPE_CHECKING:
@@ -58,7 +58,6 @@ class Wiring:
         means = [values.mean(axis=0, dtype=np.float64) for values in inputs]
         centred = [values - mean for values, mean in zip(inputs, means, strict=True)]
         covariance = block_diag(*(values.T @ values / len(values) for values in centred))
-        sizes = np.array([len(values) for values in inputs])
         # A patient's hidden state is read only by the drugs that it sends to.
         (senders,) = np.nonzero(np.diff(outward[-1].indptr))
         centred[-1] = centred[-1][senders]
@@ -69,9 +68,8 @@ class Wiring:
 
         self.sizes = [len(values) for values in centred]
         self.inputs = Sparse(hstack([sparse_block_diag(block) for block in blocks]), device)
-        self.means, self.covariance = tensor(block_diag(*means)), tensor(covariance)
+        self.covariance = tensor(covariance)
         self.groups = tensor(block_diag(*map(np.ones_like, means)))  # [groups, input columns]
-        self.unbias = tensor(sizes / np.maximum(sizes - 1, 1))[:, None]
         self.node_weights = tensor(node_weights)[:, None]
         self.to_patients = Sparse(from_patients_side(inward), device)
         self.to_drugs = Sparse(to_nodes[-1][:, senders], device)
@@ -90,7 +88,8 @@ class RelationalGcn(nn.Module):
         # Rows: `features` for each relation from patients, then one for each relation to them.
         outward, inward = _glorot(types, features, hidden), _glorot(types, 1, hidden)
         self.first = nn.Parameter(torch.cat([outward.flatten(0, 1), inward.flatten(0, 1)]))
-        self.norm = FoldedNorm(types + 1, hidden)
+        self.norm_weight = nn.Parameter(torch.ones(types + 1, hidden))
+        self.norm_bias = nn.Parameter(torch.zeros(types + 1, hidden))
         # From each type to patients, then from patients to drugs.
         self.second = nn.Parameter(_glorot(types + 1, hidden, embedding))
 
@@ -100,14 +99,10 @@ class RelationalGcn(nn.Module):
         A patient's embedding is its row of `from_patients_side` times the messages, whether or
         not the patient was in the graph.
         """
-        mean = wiring.means @ self.first
-        if self.training:
-            variance = wiring.groups @ (self.first * (wiring.covariance @ self.first))
-            scale, shift = self.norm.batch_scale(mean, variance, wiring.unbias), self.norm.bias
-        else:
-            scale, shift = self.norm.fixed()
-            shift = shift + mean * scale
-        hidden = wiring.inputs @ torch.cat([self.first * (wiring.groups.T @ scale), shift])
+        # The batch is the whole training graph, so evaluation uses its statistics too.
+        variance = wiring.groups @ (self.first * (wiring.covariance @ self.first))
+        scale = self.norm_weight * (variance + EPSILON).rsqrt()
+        hidden = wiring.inputs @ torch.cat([self.first * (wiring.groups.T @ scale), self.norm_bias])
         if self.training:
             hidden, second = (
                 ReluAndDrop.apply(hidden, self.dropout),

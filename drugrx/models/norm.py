@@ -3,24 +3,29 @@
 import torch
 from torch import Tensor, nn
 
-EPSILON, MOMENTUM = 1e-5, 0.1
+EPSILON = 1e-5
 
 
 class FoldedNorm(nn.Module):
+    """Evaluation uses the statistics of the last step, whose batch is the whole training set.
+
+    A moving average would lag for dozens of steps, and mislead the plateau schedule meanwhile.
+    """
+
     running_mean: Tensor
     running_var: Tensor
 
-    def __init__(self, *shape: int) -> None:
+    def __init__(self, width: int) -> None:
         super().__init__()
-        self.weight = nn.Parameter(torch.ones(shape))
-        self.bias = nn.Parameter(torch.zeros(shape))
-        self.register_buffer("running_mean", torch.zeros(shape))
-        self.register_buffer("running_var", torch.ones(shape))
+        self.weight = nn.Parameter(torch.ones(width))
+        self.bias = nn.Parameter(torch.zeros(width))
+        self.register_buffer("running_mean", torch.zeros(width))
+        self.register_buffer("running_var", torch.ones(width))
 
-    def batch_scale(self, mean: Tensor, variance: Tensor, unbias: Tensor | float) -> Tensor:
-        """In training, the scale for centred values. `unbias` is n / (n - 1)."""
-        self.running_mean.lerp_(mean.detach(), MOMENTUM)
-        self.running_var.lerp_(variance.detach() * unbias, MOMENTUM)
+    def batch_scale(self, mean: Tensor, variance: Tensor, rows: int) -> Tensor:
+        """In training, the scale for centred values."""
+        self.running_mean.copy_(mean)
+        self.running_var.copy_(variance * (rows / (rows - 1)))
         return self.weight * (variance + EPSILON).rsqrt()
 
     def fixed(self) -> tuple[Tensor, Tensor]:

@@ -1,5 +1,6 @@
 """Training on labelled patient-drug pairs, one step an epoch."""
 
+import math
 from collections.abc import Callable, Iterator
 from functools import cached_property
 
@@ -10,6 +11,7 @@ from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits
 
 from drugrx.evaluation.folds import Part, Task
+from drugrx.evaluation.ranking import Ranking
 from drugrx.evaluation.records import Records, ones_at
 from drugrx.models.tensors import Sparse
 
@@ -76,6 +78,7 @@ class PairLesson:
         device: torch.device,
     ) -> None:
         self.task, self.logits, self.most, self.device = task, logits, most, device
+        self.validation_auc: float | None = None
         self.history = self._history(task.train)
         self.train = self._pairs(task.train, self.history, 0)
         self.val = self._pairs(task.val, self._history(task.val), 0)
@@ -87,13 +90,18 @@ class PairLesson:
     def losses(self, epoch: int) -> Iterator[Tensor]:
         if epoch and self.task.train.n_cells > self.most:
             self.train = self._pairs(self.task.train, self.history, int(torch.randint(2**62, ())))
-        yield self._loss(self.train, self.task.train)
+        yield self._loss(self.logits(self.train, self.task.train.records), self.train)
 
     def validation_loss(self) -> float:
-        return self._loss(self.val, self.task.val).item()
+        logits = self.logits(self.val, self.task.val.records)
+        loss = self._loss(logits, self.val).item()
+        # Balanced pairs are judged by their order and a threshold, not by their probabilities.
+        if not self.task.hides_rows and math.isfinite(loss):
+            scores, positive = logits.cpu().numpy(), self.val.labels.cpu().numpy() > 0
+            self.validation_auc = Ranking(scores[positive], scores[~positive]).auc()
+        return loss
 
-    def _loss(self, pairs: Pairs, part: Part) -> Tensor:
-        logits = self.logits(pairs, part.records)
+    def _loss(self, logits: Tensor, pairs: Pairs) -> Tensor:
         return binary_cross_entropy_with_logits(logits, pairs.labels, pos_weight=self.alpha)
 
     def _history(self, part: Part) -> list[csr_array]:

@@ -31,10 +31,10 @@ class Sparse:
     def transposed(self) -> "Sparse":
         return Sparse(self.matrix.T, self.device)
 
-    def times(self, dense: Tensor) -> Tensor:
+    def times(self, dense: Tensor, out: Tensor | None = None) -> Tensor:
         """The product, with no gradient."""
-        product = dense.new_empty(self.tensor.shape[0], dense.shape[1])
-        return product.addmm_(self.tensor, dense, beta=0)  # `@` would first fill and copy it
+        out = dense.new_empty(self.tensor.shape[0], dense.shape[1]) if out is None else out
+        return out.addmm_(self.tensor, dense, beta=0)  # `@` would first fill and copy it
 
     def __matmul__(self, dense: Tensor) -> Tensor:
         return _Product.apply(dense, self)

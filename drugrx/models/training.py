@@ -33,7 +33,10 @@ class Lesson(Protocol):
         """The loss of each step of an epoch. The weights are updated between them."""
 
     def validation_loss(self) -> float:
-        """Lower is better. It picks the epoch whose weights are kept."""
+        """It picks the epoch whose weights are kept, and drives the plateau schedule.
+
+        A lesson that also sets `self.validation_auc` here has that do both instead.
+        """
 
 
 @dataclass(kw_only=True)
@@ -146,9 +149,11 @@ def _train(model: TorchModel, lesson: Lesson, session: Session) -> None:
         network.eval()
         with torch.no_grad():
             val_loss = float(lesson.validation_loss())
-        if progress.improved(epoch, val_loss, model):
+        auc = getattr(lesson, "validation_auc", None)
+        if progress.improved(epoch, val_loss if auc is None else 1 - auc, model):
             _copy(weights, best)
         row = {"train_loss": torch.stack(losses).mean().item(), "val_loss": val_loss, "lr": rate}
+        row |= {} if auc is None else {"val_auc": auc}
         session.history.append(row)
         if session.on_epoch:
             session.on_epoch(row)
