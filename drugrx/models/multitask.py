@@ -29,14 +29,14 @@ FEWEST_STEPS = 12  # in an epoch, so that a small cohort is not left half learne
 class Multitask(RowModel):
     """The settings are explained in conf/model/multitask.yaml."""
 
-    members: int = positive(3)
+    members: int = positive(2)
     width: int = positive(64)
     layers: int = positive(1)
     head_width: int = positive(8)
-    dropout: float = rate(0.1)
+    dropout: float = rate(0.0)
     bins: int = at_least(0, 32)
     linear_path: bool = True
-    penalty: float = at_least(0, 20.0)
+    penalty: float = at_least(0, 50.0)
     averaging: float = at_least(0, 1.5)
     imputation: Literal["flag", "sample"] = "flag"
 
