@@ -1,17 +1,16 @@
 """Stream a few columns and rows out of a large CSV file, in PhysioNet's dialect.
 
-One thread decompresses and cuts the file into blocks of whole rows. Others pick the wanted
+One thread decompresses, and one cuts the text into blocks of whole rows. Others pick the wanted
 rows of each block and parse those alone, so memory follows what is kept.
 """
 
 import csv
 import re
 from collections import deque
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Generator, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from functools import partial
-from itertools import cycle
 from pathlib import Path
 from typing import BinaryIO
 
@@ -29,7 +28,7 @@ ID, NUMBER, TIME = pa.int64(), pa.float64(), pa.timestamp("us")
 TEXT = pa.dictionary(pa.int32(), pa.string())
 BLOCK_BYTES = 2 << 20
 WORKERS = 3  # More would wait for the decompression.
-IN_FLIGHT = 8
+READ_AHEAD, IN_FLIGHT = 3, 8
 USE_THE_ORIGINAL = "Use the file as PhysioNet provides it."
 
 
@@ -73,7 +72,11 @@ def scan(
     parts: list[pa.Table] = []
     pending: deque[Future[tuple[pa.Table, int]]] = deque()
     rows, size = 0, file.stat().st_size
-    with _opened(file) as (stream, raw), ThreadPoolExecutor(WORKERS) as pool:
+    with (
+        _opened(file) as (stream, raw),
+        closing(_chunks(stream)) as chunks,
+        ThreadPoolExecutor(WORKERS) as pool,
+    ):
         header = _header(stream)
         work = partial(_read_block, header=header, columns=columns, keep=keep)
 
@@ -87,7 +90,7 @@ def scan(
             parts.append(part)
             rows += count
 
-        for block in _blocks(stream, file):
+        for block in _blocks(chunks, file):
             pending.append(pool.submit(work, block))
             progress.report(file, raw.tell(), size)
             if len(pending) == IN_FLIGHT:
@@ -124,31 +127,37 @@ def _header(stream: BinaryIO) -> list[str]:
     return [name.strip().lower() for name in next(csv.reader([line]))]
 
 
-def _blocks(stream: BinaryIO, file: Path) -> Iterator[memoryview]:
-    """Cut at line ends outside quotes. Arrow's own reader parses each byte twice to find them.
+def _chunks(stream: BinaryIO) -> Generator[bytes, None, None]:
+    """Decompress ahead in a thread that does nothing else, because it sets the pace."""
+    with ThreadPoolExecutor(1) as reader:
+        ahead = deque(reader.submit(stream.read, BLOCK_BYTES) for _ in range(READ_AHEAD))
+        while chunk := ahead.popleft().result():
+            ahead.append(reader.submit(stream.read, BLOCK_BYTES))
+            yield chunk
 
-    A block is overwritten IN_FLIGHT blocks later: fresh memory costs as much as decompressing.
-    """
-    is_quote, rest = np.empty(BLOCK_BYTES, bool), b""
-    for block in cycle([bytearray(BLOCK_BYTES) for _ in range(IN_FLIGHT)]):
-        view = memoryview(block)
-        view[: len(rest)] = rest
-        size = len(rest) + stream.readinto(view[len(rest) :])  # type: ignore[attr-defined]
-        np.equal(np.frombuffer(block, np.uint8), ord('"'), out=is_quote)
-        quotes, end, last = int(np.count_nonzero(is_quote[:size])), size, size < BLOCK_BYTES
-        while not last and end and (end == size or quotes % 2):
+
+def _blocks(chunks: Iterator[bytes], file: Path) -> Iterator[memoryview]:
+    """Cut at line ends outside quotes. Arrow's own reader parses each byte twice to find them."""
+    is_quote, rest = np.empty(2 * BLOCK_BYTES, bool), b""
+    for chunk in chunks:
+        block = rest + chunk
+        found = np.equal(np.frombuffer(block, np.uint8), ord('"'), out=is_quote[: len(block)])
+        end = block.rfind(b"\n") + 1
+        quotes = int(np.count_nonzero(found[:end]))
+        while quotes % 2:
             line_start = block.rfind(b"\n", 0, end - 1) + 1
             quotes -= block.count(b'"', line_start, end)
             end = line_start
-        if quotes % 2 or not (end or last):
-            raise InputError(
-                f"{file} has a quote that is never closed, or is truncated. {USE_THE_ORIGINAL}"
-            )
         if end:
-            yield view[:end]
-        if last:
-            return
-        rest = bytes(view[end:size])
+            yield memoryview(block)[:end]
+        if len(rest := block[end:]) > BLOCK_BYTES:
+            break
+    if len(rest) > BLOCK_BYTES or rest.count(b'"') % 2:
+        raise InputError(
+            f"{file} has a quote that is never closed, or is truncated. {USE_THE_ORIGINAL}"
+        )
+    if rest:
+        yield memoryview(rest)
 
 
 def _read_block(
