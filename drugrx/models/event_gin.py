@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from copy import deepcopy
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 import torch
@@ -32,6 +32,8 @@ Inputs = tuple[Windows, csr_array]
 @dataclass(kw_only=True)
 class EventGin(RowModel):
     """The settings are explained in conf/model/event_gin.yaml."""
+
+    fewest_steps: ClassVar[int] = 8
 
     width: int = positive(32)
     layers: int = positive(2)

@@ -50,14 +50,18 @@ class Graphs:
     def __init__(self, windows: Windows, rows: np.ndarray, device: torch.device) -> None:
         mine = windows.cases[rows]
         self.events = Sparse(windows.events[mine.indices], device)
-        self.owner = torch.as_tensor(row_numbers(mine), dtype=torch.int64, device=device)
+        renumbered = (mine.data, np.arange(mine.nnz), mine.indptr)
+        self.members = Sparse(csr_array(renumbered, shape=(len(rows), mine.nnz)), device)
         self.sizes = self.events.tensor.crow_indices().diff().float()[:, None]
-        self.n_cases = len(rows)
         self.n_events = self.per_case(self.sizes)
 
     def per_case(self, values: Tensor) -> Tensor:
         """Sums over each case's windows."""
-        return values.new_zeros(self.n_cases, values.shape[1]).index_add_(0, self.owner, values)
+        return self.members @ values
+
+    def per_window(self, values: Tensor) -> Tensor:
+        """For each window, the value of its case."""
+        return self.members.transposed @ values
 
 
 class Encoder(nn.Module):
@@ -78,45 +82,43 @@ class Encoder(nn.Module):
         sums = graphs.events @ self.embedding  # of the states of each window's nodes
         totals = [graphs.per_case(sums) + hub * self.virtual]
         for update in self.updates:
-            if self.layer == "gin":
-                inputs = (
-                    [sums + hub.index_select(0, graphs.owner), totals[-1]]
-                    if self.virtual
-                    else [sums]
-                )
+            if not self.virtual:
+                to_nodes = sums if self.layer == "gin" else sums / graphs.sizes
+            elif self.layer == "gin":
+                to_nodes, to_hub = sums + graphs.per_window(hub), totals[-1]
             else:
-                inputs = self._normalised(graphs, sums, hub)
-            sums = update(inputs[0]).relu() * graphs.sizes
-            totals.append(graphs.per_case(sums))
+                to_nodes, to_hub = self._normalised(graphs, sums, hub)
+            sums = update(to_nodes).relu() * graphs.sizes
+            total = graphs.per_case(sums)
             if self.virtual:
-                hub = update(inputs[1]).relu()
-                totals[-1] = totals[-1] + hub
+                hub = update(to_hub).relu()
+                total = total + hub
+            totals.append(total)
         return totals
 
     def _normalised(self, graphs: Graphs, sums: Tensor, hub: Tensor) -> list[Tensor]:
         """GCN's inputs: each message is divided by the roots of the degrees at its two ends."""
-        if not self.virtual:
-            return [sums / graphs.sizes]
         root, hub_root = (graphs.sizes + 1).sqrt(), (graphs.n_events + 1).sqrt()
         sent, hub_sent = sums / root, hub / hub_root
         return [
-            (sent + hub_sent.index_select(0, graphs.owner)) / root,
+            (sent + graphs.per_window(hub_sent)) / root,
             (graphs.per_case(sent) + hub_sent) / hub_root,
         ]
 
     def _attend(self, graphs: Graphs, hub: Tensor) -> list[Tensor]:
         """Attention tells the nodes of a clique apart, so it needs them all, and their edges."""
         matrix = graphs.events.matrix
-        nodes, window = np.arange(matrix.nnz), row_numbers(matrix)
-        members = ones_at(nodes, window, (matrix.nnz, matrix.shape[0]))
-        cliques, window, event = (
+        window = row_numbers(matrix)
+        nodes = ones_at(np.arange(matrix.nnz), window, (matrix.nnz, matrix.shape[0]))
+        cliques = np.stack((nodes @ nodes.T).nonzero())
+        edges, owner, event = (
             torch.as_tensor(numbers, dtype=torch.int64, device=hub.device)
-            for numbers in (np.stack((members @ members.T).nonzero()), window, matrix.indices)
+            for numbers in (cliques, row_numbers(graphs.members.matrix)[window], matrix.indices)
         )
-        states, owner, edges = self.embedding.index_select(0, event), graphs.owner[window], cliques
+        states = self.embedding.index_select(0, event)
         if self.virtual:
             spokes = torch.stack([torch.arange(len(owner), device=hub.device), owner + len(owner)])
-            edges = torch.hstack([cliques, spokes, spokes.flip(0)])
+            edges = torch.hstack([edges, spokes, spokes.flip(0)])
             states = torch.vstack([states, hub])
             owner = torch.cat([owner, torch.arange(len(hub), device=hub.device)])
         totals = [torch.zeros_like(hub).index_add(0, owner, states)]

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from copy import deepcopy
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 import torch
@@ -17,17 +17,17 @@ from drugrx.models.base import Session
 from drugrx.models.features import case_features, n_case_features
 from drugrx.models.heads import DrugHeads, base_logits, require_few_weights
 from drugrx.models.imputation import category_counts, with_sampled_gaps
-from drugrx.models.rows import RowLesson, RowModel, batches, labelled_rows, shuffled
+from drugrx.models.rows import RowLesson, RowModel
 from drugrx.models.tensors import Sparse
 from drugrx.models.training import Lesson
 from drugrx.settings import at_least, positive, rate
-
-FEWEST_STEPS = 12  # in an epoch, so that a small cohort is not left half learned
 
 
 @dataclass(kw_only=True)
 class Multitask(RowModel):
     """The settings are explained in conf/model/multitask.yaml."""
+
+    fewest_steps: ClassVar[int] = 12
 
     members: int = positive(2)
     width: int = positive(64)
@@ -119,8 +119,7 @@ class AveragingLesson(RowLesson):
         model, train = self.model, self.task.train
         live, averaged = model.network.live, model.network.averaged
         pairs = list(zip(averaged.parameters(), live.parameters(), strict=True))
-        rows = labelled_rows(train)
-        steps = batches(shuffled(rows), min(model.batch_size, -(-len(rows) // FEWEST_STEPS)))
+        steps = self.steps()
         share = 1 / max(1, model.averaging * len(steps))
         # In the loss, unlike weight decay, a penalty holds back most the codes seen least.
         penalty = model.penalty / train.n_cells / 2

@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import torch
@@ -20,6 +20,9 @@ from drugrx.settings import positive
 
 @dataclass(kw_only=True)
 class RowModel(TorchModel):
+    fewest_steps: ClassVar[int] = 1
+    """In an epoch. Batches shrink to give them, so that a small cohort is not left half learned."""
+
     batch_size: int = positive(256)
 
     @abstractmethod
@@ -50,9 +53,13 @@ class RowLesson:
         shared = task.val.records is task.train.records
         self.val_inputs = self.train_inputs if shared else model.inputs(task.val.records)
 
-    def losses(self, epoch: int) -> Iterator[Tensor]:
+    def steps(self) -> list[np.ndarray]:
         rows = labelled_rows(self.task.train)
-        for batch in batches(shuffled(rows), self.model.batch_size):
+        size = min(self.model.batch_size, -(-len(rows) // self.model.fewest_steps))
+        return batches(shuffled(rows), size)
+
+    def losses(self, epoch: int) -> Iterator[Tensor]:
+        for batch in self.steps():
             logits = self.model.forward(self.train_inputs, batch)
             yield self.model.loss(logits, *self.labels(self.task.train, batch))
 

@@ -10,8 +10,8 @@ single_task: false  # true trains a network per drug
 task_weights: dynamic  # fixed weighs all drugs alike
 temperature: 2.0  # of the dynamic weights; the higher, the more alike they are
 epochs: 60
-batch_size: 256
-lr: 0.003
+batch_size: 512
+lr: 0.004
 weight_decay: 0.1
 plateau_patience: 4
 plateau_factor: 0.5
