@@ -11,12 +11,11 @@ from torch import Tensor, nn
 from drugrx.evaluation.folds import Task
 from drugrx.evaluation.schema import Schema
 from drugrx.models.base import Session
-from drugrx.models.recommender import Recommender, base_logits, interactions
-from drugrx.models.rows import RowLesson
+from drugrx.models.recommender import Recommender, RecommenderLesson, base_logits, interactions
 from drugrx.models.tensors import Sparse
 from drugrx.models.training import Lesson
 from drugrx.models.visits import Batch, Pooling, VisitEncoder
-from drugrx.settings import positive
+from drugrx.settings import at_least, positive
 
 GRAPH_DROPOUT = 0.3
 
@@ -29,6 +28,7 @@ class DrugGcn(nn.Module):
     def __init__(self, drugs: int, width: int) -> None:
         super().__init__()
         self.first, self.second = nn.Linear(drugs, width), nn.Linear(width, width)
+        nn.init.normal_(self.first.weight, std=0.3)
         self.dropout = nn.Dropout(GRAPH_DROPOUT)
         self.register_buffer("adjacency", torch.eye(drugs))
 
@@ -45,7 +45,8 @@ class GameNetwork(nn.Module):
         super().__init__()
         self.encoder = VisitEncoder(schema, width, dropout)
         self.together, self.clashing = (DrugGcn(schema.n_drugs, width) for _ in range(2))
-        self.clash_weight = nn.Parameter(torch.empty(()).uniform_(-0.1, 0.1))
+        # Nearly all drugs are given together, so at 0 the memory could not tell them apart.
+        self.clash_weight = nn.Parameter(torch.ones(()))
         self.hidden = nn.Sequential(nn.ReLU(), nn.Linear(3 * width, 2 * width), nn.ReLU())
         self.out = nn.Linear(2 * width, schema.n_drugs)
 
@@ -67,6 +68,7 @@ class GameNetwork(nn.Module):
 class GameNet(Recommender):
     pooling: ClassVar[Pooling] = "mean"
 
+    interaction_weight: float = at_least(0, 1.0)
     temperature: float = positive(0.5)
     cooling: float = positive(0.85)
 
@@ -85,10 +87,12 @@ class GameNet(Recommender):
 
     def controlled(self, accuracy: Tensor, expected: Tensor, excess: Tensor) -> Tensor:
         swapped = (excess > 0) & (torch.rand_like(excess) < (-excess / self.heat).exp())
-        return torch.where(swapped, expected / self.network.out.out_features**2, accuracy)
+        return torch.where(
+            swapped, self.interaction_weight * expected / self.network.out.out_features**2, accuracy
+        )
 
 
-class _CoolingLesson(RowLesson):
+class _CoolingLesson(RecommenderLesson):
     model: GameNet
 
     def losses(self, epoch: int) -> Iterator[Tensor]:

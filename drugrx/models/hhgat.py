@@ -38,7 +38,7 @@ class Patients:
 
 
 class HyperbolicAttention(nn.Module):
-    """A softmax's weighted values and weights are kept apart as `sums`, so that they can be added."""
+    """`sums` hold a softmax's weighted values and its weights apart, so that they can be added."""
 
     def __init__(self, metapaths: Metapaths, width: int, heads: int, curvature: float) -> None:
         super().__init__()
@@ -143,12 +143,13 @@ class _MetapathLesson(PairLesson):
             Sparse(found.slots, self.device),
             torch.as_tensor(found.paths, device=self.device),
         )
-        self.val_patients = self._patients(self.val, task.val.records)
+        self.val_patients = self.patients(self.val, task.val.records)
 
     def losses(self, epoch: int) -> Iterator[Tensor]:
         return super().losses(epoch + 1)  # the first epoch takes a sample too
 
-    def _patients(self, pairs: Pairs, records: Records) -> tuple[Tensor, Patients]:
+    def patients(self, pairs: Pairs, records: Records) -> tuple[Tensor, Patients]:
+        """The rows that these pairs are in, and those cases without the pairs' edges."""
         gather = pairs.gather.matrix
         patient, drug = (gather.indices[gather.indptr[:-1] + place] for place in range(2))
         cells = patient.astype(np.int64) * records.schema.n_drugs + (drug - len(records))
@@ -166,7 +167,7 @@ class _MetapathLesson(PairLesson):
         if not encoder.training:
             network.sums.copy_(sums)
             network.drugs.copy_(drugs)
-        rows, patients = self._patients(pairs, records) if encoder.training else self.val_patients
+        rows, patients = self.patients(pairs, records) if encoder.training else self.val_patients
         embedded = decoder.patient(encoder.patients(sums, patients))
         everyone = embedded.new_zeros(len(records), embedded.shape[1]).index_copy(0, rows, embedded)
         return decoder(everyone, decoder.drug(drugs), pairs)

@@ -7,6 +7,7 @@ it is an edge to that node and then the same walk.
 from __future__ import annotations
 
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 from scipy.sparse import block_diag, csr_array, eye_array, hstack
@@ -44,7 +45,7 @@ class Metapaths:
         for path in self.all:
             starts = self.features[path[0]]
             walks = np.repeat(np.arange(starts), each if len(path) > 1 else 1)[:, None]
-            for here, there in zip(path, path[1:], strict=False):
+            for here, there in pairwise(path):
                 walks = _step(walks, edges[there] if here == "patient" else back[here], rng)
             every = np.arange(len(walks))
             blocks = [

@@ -14,7 +14,7 @@ from drugrx.evaluation.folds import Task
 from drugrx.evaluation.records import Records
 from drugrx.evaluation.schema import Schema
 from drugrx.models.base import Session
-from drugrx.models.rows import RowModel
+from drugrx.models.rows import RowLesson, RowModel
 from drugrx.models.visits import Pooling, Sequences
 from drugrx.settings import at_least, positive, rate
 
@@ -26,7 +26,7 @@ class Recommender(RowModel):
     pooling: ClassVar[Pooling]
 
     width: int = positive(64)
-    dropout: float = rate(0.4)
+    dropout: float = rate(0.2)
     margin_weight: float = rate(0.1)
     interaction_loss: bool = True
     target_rate: float = at_least(0, 0.05)
@@ -67,13 +67,25 @@ class Recommender(RowModel):
     def loss(self, logits: Tensor, labels: Tensor, known: Tensor) -> Tensor:
         """The papers' loss of each case, averaged with a weight for its number of labels."""
         chances, cells = logits.sigmoid(), known.sum(1)
-        entropy = binary_cross_entropy_with_logits(logits, labels, known, reduction="none").sum(1)
-        losses = entropy.lerp(summed_margins(chances, labels, known), self.margin_weight) / cells
+        losses = self.accuracy_losses(logits, labels, known) / cells
         if self.clashes is not None:
             expected = ((chances @ self.clashes) * chances).sum(1)
             excess = predicted_rates(chances, self.clashes) - self.target_rate
             losses = self.controlled(losses, expected, excess)
         return losses @ cells / cells.sum()
+
+    def accuracy_losses(self, logits: Tensor, labels: Tensor, known: Tensor) -> Tensor:
+        """Cross-entropy and margin loss, summed over each case's labels."""
+        entropy = binary_cross_entropy_with_logits(logits, labels, known, reduction="none").sum(1)
+        return entropy.lerp(summed_margins(logits.sigmoid(), labels, known), self.margin_weight)
+
+
+class RecommenderLesson(RowLesson):
+    model: Recommender
+
+    def summed_loss(self, logits: Tensor, labels: Tensor, known: Tensor) -> Tensor:
+        # The margin loss costs calibration, so cross-entropy alone would pick the untrained model.
+        return self.model.accuracy_losses(logits, labels, known).sum()
 
 
 def interactions(schema: Schema) -> np.ndarray:

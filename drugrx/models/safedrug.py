@@ -1,4 +1,4 @@
-"""SafeDrug (Yang et al. 2021): a query over visits is matched with molecules and their fragments."""
+"""SafeDrug (Yang et al. 2021): a query over visits is matched with molecules and fragments."""
 
 from dataclasses import dataclass
 from typing import Any, ClassVar
@@ -13,7 +13,7 @@ from drugrx.evaluation.folds import Task
 from drugrx.evaluation.records import ones_at
 from drugrx.evaluation.schema import Schema
 from drugrx.models.base import Session
-from drugrx.models.recommender import Recommender, base_logits
+from drugrx.models.recommender import Recommender, RecommenderLesson, base_logits
 from drugrx.models.tensors import Sparse
 from drugrx.models.training import Lesson
 from drugrx.models.visits import Batch, Pooling, VisitEncoder
@@ -126,7 +126,7 @@ class SafeDrug(Recommender):
 
     def lesson(self, task: Task, session: Session) -> Lesson:
         self.network.norm.bias.data.copy_(base_logits(task))
-        return super().lesson(task, session)
+        return RecommenderLesson(self, task)
 
     def controlled(self, accuracy: Tensor, expected: Tensor, excess: Tensor) -> Tensor:
         beta = (1 - excess / self.tolerance).clamp(0, 1)

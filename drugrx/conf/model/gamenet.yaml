@@ -1,15 +1,16 @@
 _target_: drugrx.models.gamenet.GameNet
 width: 64
-dropout: 0.4
+dropout: 0.2
 margin_weight: 0.1  # of the multi-label margin loss; the rest is cross-entropy
 interaction_loss: true
 target_rate: 0.05  # the share of a case's predicted pairs that may interact
+interaction_weight: 1.0  # 1 is the paper's
 temperature: 0.5  # the higher, the more often a case over the target gets the interaction loss
 cooling: 0.85  # the temperature's factor per epoch
 batch_size: 256
-epochs: 40
-lr: 0.005
+epochs: 60
+lr: 0.01
 weight_decay: 0.0
-plateau_patience: 2
+plateau_patience: 5
 plateau_factor: 0.5
-stop_patience: 6  # epochs without progress before stopping; 0 never stops
+stop_patience: 12  # epochs without progress before stopping; 0 never stops

@@ -9,6 +9,6 @@ pairs_per_step: 20000
 epochs: 80
 lr: 0.01
 weight_decay: 0.0
-plateau_patience: 10
+plateau_patience: 20
 plateau_factor: 0.5
-stop_patience: 20  # epochs without progress before stopping; 0 never stops
+stop_patience: 0  # epochs without progress before stopping; 0 never stops

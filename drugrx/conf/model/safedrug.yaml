@@ -1,15 +1,15 @@
 _target_: drugrx.models.safedrug.SafeDrug
 width: 64
-dropout: 0.4
+dropout: 0.2
 margin_weight: 0.05  # of the multi-label margin loss; the rest is cross-entropy
 interaction_loss: true
 target_rate: 0.06  # the share of a case's predicted pairs that may interact
 tolerance: 0.05  # this far over the target, a case gets the interaction loss alone
 interaction_weight: 0.0005
 batch_size: 256
-epochs: 40
-lr: 0.005
+epochs: 60
+lr: 0.01
 weight_decay: 0.0
-plateau_patience: 2
+plateau_patience: 5
 plateau_factor: 0.5
-stop_patience: 6  # epochs without progress before stopping; 0 never stops
+stop_patience: 12  # epochs without progress before stopping; 0 never stops
