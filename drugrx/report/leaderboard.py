@@ -45,8 +45,9 @@ def _items(data: Data, main: bool) -> Iterator[Table | Figure]:
             expected = EXPECTED.get(holdout, []) if main and split == SPLIT else []
             filled = data.filled_by("leaderboard") if expected else data
             board = _board(filled, split, holdout, expected)
-            if board.keys() - seen:
-                seen |= board.keys()
+            models = {run.record["model"] for pick in board.values() for run in pick.runs}
+            if expected or models - seen:
+                seen |= models
                 suffix = f"{cohort}_{holdout}" + f"_{split}" * (split != SPLIT)
                 floor = filled.pick("popularity", split=split, holdout=holdout)
                 title = f"{HOLDOUTS[holdout]}, {split_label(split)}"
@@ -94,13 +95,18 @@ def _table(data: Data, board: Board, floor: Pick, name: str, title: str) -> Tabl
         contrasts([(pick, floor) for pick in picks if pick.found is not floor.found], ranks)
     )
     lags = iter(contrasts([(pick, best) for pick in picks[1:]], ranks))
+    highest = {m: max(pick.cell(m).value or 0 for pick in picks) for m in measures}
+
+    def marked(cell: Cell, measure: str) -> Cell:
+        return replace(cell, bold=cell.value == highest[measure])
+
     rows = []
     for label, pick in board.items():
         against_floor = Cell() if pick.found is floor.found else next(leads).p()
         against_best = Cell() if pick is best else next(lags).p()
         seconds = pick.cell("fit_seconds", digits=1)
         seconds = replace(seconds, text=seconds.text.partition(" ")[0])
-        cells = [*map(pick.cell, measures), against_floor, against_best, seconds]
+        cells = [*(marked(pick.cell(m), m) for m in measures), against_floor, against_best, seconds]
         rows.append([pick.label(label), *cells])
     return Table(
         name=name,
@@ -110,6 +116,6 @@ def _table(data: Data, board: Board, floor: Pick, name: str, title: str) -> Tabl
         rows=rows,
         notes=[
             f"The order and the two-sided tests use “{MEASURES[ranks]}”. {METHOD} Fit is the mean "
-            "wall time of training one model."
+            "wall time of training one model. The highest mean of a column is bold."
         ],
     )

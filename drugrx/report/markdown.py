@@ -13,6 +13,7 @@ from hpcjobs.atomic import write_atomically
 BEGIN, END = "<!-- drugrx report: begin -->", "<!-- drugrx report: end -->"
 FIGURES = "figures"
 DPI = 130
+PUBLISHED = "Figures in italics are as published, on the paper's own data."
 
 
 def escaped(text: str) -> str:
@@ -24,7 +25,7 @@ def table_markdown(sheet: Sheet) -> str:
     table = sheet.table
     rule = [":--" if i < table.labels else "--:" for i in range(len(sheet.header))]
     rows = [map(escaped, sheet.header), rule, *(map(_entry, row) for row in sheet.rows)]
-    notes = [*sheet.notes, *["Figures in italics are as published."] * sheet.has_published]
+    notes = [*sheet.notes, *[PUBLISHED] * sheet.has_published]
     parts = [
         _caption(table),
         "\n".join(f"| {' | '.join(row)} |" for row in rows),

@@ -8,7 +8,7 @@ from drugrx.evaluation.comparison import Difference
 from drugrx.report.blocks import Cell, Gap
 from drugrx.report.selection import Pick
 from drugrx.runs.pairing import adjusted, compare, matched
-from drugrx.runs.store import Run
+from drugrx.runs.store import PREDICTIONS, Run
 
 LEVEL = 0.05
 METHOD = (
@@ -66,4 +66,7 @@ def _contrast(a: Pick, b: Pick, measure: str) -> Contrast:
     if not paired:
         return Contrast(_UNPAIRED)
     runs = [run for run in a.runs + b.runs if run.id in paired]
-    return Contrast(compare(a.found, b.found, measure), runs)
+    try:
+        return Contrast(compare(a.found, b.found, measure), runs)
+    except (OSError, ValueError):
+        return Contrast(Gap(f"With holdout=time, a test needs each run's readable {PREDICTIONS}."))

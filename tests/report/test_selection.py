@@ -20,6 +20,10 @@ def tables():
 def test_the_paper_sweep_fills_every_table_and_runs_nothing_else(trained, templates):
     fill(["sweep=paper", "seed=0", *trained.dataset], templates)
     found = tables()
+    assert [name for name in found if "leaderboard" in name] == [
+        "leaderboard_pairs",
+        "leaderboard_patients",
+    ]
     assert [name for name, table in found.items() if table.lacks_runs] == ["table11"]
     shown = {run.id for table in found.values() for cell in table.cells for run in cell.runs}
     assert shown == {run.id for run in stored_runs()}

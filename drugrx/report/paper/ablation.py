@@ -20,13 +20,14 @@ VARIED = {  # as in sweeps/table10.yaml
 def table09(data: Data) -> Table:
     data = data.filled_by("table09")
     whole = data.pick("ours")
-    picks = {kind: _without(data, kind) for kind in published_rows("table09")}
+    picks = _ablations(data)
     drops = contrasts([(whole, pick) for pick in picks.values()], "accuracy")
     total = sum(max(0, drop.beyond_noise or 0) for drop in drops)
     rows: list[list[Cell | str]] = [["Nothing", whole.cell("accuracy"), "", "", ""]]
     for (kind, pick), drop in zip(picks.items(), drops, strict=True):
-        share = replace(_share(drop, total), published=published("table09", kind)[0])
-        rows.append([kind.capitalize(), pick.cell("accuracy"), drop.difference(4), drop.p(), share])
+        share = replace(_share(drop, total), published="".join(published("table09", kind)))
+        name = kind[0].upper() + kind[1:]
+        rows.append([name, pick.cell("accuracy"), drop.difference(4), drop.p(), share])
     return Table(
         name="table09",
         number="Table 9",
@@ -43,13 +44,16 @@ def table09(data: Data) -> Table:
     )
 
 
-def _without(data: Data, kind: str) -> Pick:
-    if kind == "drug":
-        return data.pick("ours", {"model.drug_edges": False})
-    pick = data.pick("ours", {"subset.without": [kind]})
-    if kind == "diagnosis" and pick.gap and not pick.gap.command:
-        return data.pick("ours", {"subset.without": ["icd"]})
-    return pick
+def _ablations(data: Data) -> dict[str, Pick]:
+    kinds = [*published_rows("table09"), "icd"]
+    picks = {kind: data.pick("ours", {"subset.without": [kind]}) for kind in kinds}
+    picks["drug"] = data.pick("ours", {"model.drug_edges": False})
+    codes, gap = picks.pop("icd"), picks["diagnosis"].gap
+    if gap and not gap.command:  # MIMIC-IV has its diagnoses as codes alone
+        picks["diagnosis"] = codes
+    elif codes.runs:
+        picks["ICD code"] = codes
+    return picks
 
 
 def _share(drop: Contrast, total: float) -> Cell:

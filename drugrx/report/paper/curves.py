@@ -187,7 +187,7 @@ def outcomes_per_drug(data: Data, ours: Pick) -> Figure:
         axes.tick_params(axis="x", length=0)
         axes.set(xlim=(-0.7, len(shown) - 0.3), ylim=(0, None), ylabel="Test pairs")
         axes.set_xlabel(f"Drug{'' if drugs.named else ' code'}, from most to least often given")
-        axes.legend(loc="upper right", ncols=2)
+        axes.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=len(OUTCOMES))
 
     return Figure(
         name="table02_figure",

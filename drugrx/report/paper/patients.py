@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 ORDERED_BY = ("diagnosis", "gender", "insurance")
 MOST_CHORDS, MOST_ARCS, MOST_MAPPED, MOST_MAPPED_DRUGS = 1200, 6, 500, 300
 GRAPH_PATIENTS, MOST_NODE_TYPES = 40, 12
+NODE_COLOURS = (*PALETTE[:-1], GREY)  # thin yellow lines vanish on white
 CHORD_COLOURS = ("#8FC1E3", "#B23C00")
 ARC_GAP, DRUG_ARC = 0.012, 0.22  # shares of the circle
 
@@ -136,11 +137,14 @@ def _graph(patients: Patients, canvas: Canvas) -> None:
     shares = counts**0.7 / (counts**0.7).sum()
     for index, (name, (case, node)) in enumerate(relations.items()):
         turns = (np.arange(counts[index]) + 0.5) / counts[index] * (shares[index] - ARC_GAP)
-        ring, colour = _on_circle(shares[:index].sum() + turns), PALETTE[index % len(PALETTE)]
+        ring, colour = (
+            _on_circle(shares[:index].sum() + turns),
+            NODE_COLOURS[index % len(NODE_COLOURS)],
+        )
         drawn = np.isin(case, shown)
         edges = np.stack([spot[case[drawn]], ring[node[drawn]]], axis=1)
         _lines(axes, edges, color=colour, linewidth=0.3, alpha=0.45)
-        title = shortened(name.capitalize(), 18)
+        title = shortened("ICD code" if name == "icd" else name.capitalize(), 18)
         label = f"{title}: {counts[index]:,} nodes, {len(case):,} edges"
         (x, y), marker = ring.T, "os^DvP"[index % 6]
         marks.append(axes.scatter(x, y, 9, colour, marker=marker, label=label, zorder=2))
