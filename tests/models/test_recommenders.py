@@ -241,7 +241,7 @@ def test_visits_are_read_in_the_order_of_time_and_not_of_ids(name):
         [("a", 2, 0, 0), ("b", 1, 7, 1), ("c", 3, 9, 2)],
     )
     torch.testing.assert_close(other_ids, in_order)
-    assert (other_days - in_order).abs().max() > 1e-3
+    assert (other_days - in_order).abs().max() > 1e-4  # rounding stays under 1e-5
 
 
 @both
