@@ -29,7 +29,7 @@ class Trained:
 
 def launch(results, *overrides):
     command = [sys.executable, "-m", "drugrx.launch", "-m", "cluster.workers=1", *overrides]
-    env = os.environ | {"DRUGRX_RESULTS": str(results)}
+    env = os.environ | {"DRUGRX_RESULTS": str(results), "DRUGRX_DATA": str(results.parent / "data")}
     subprocess.run([*command, "wandb.mode=disabled"], env=env, check=True, capture_output=True)
 
 
