@@ -61,8 +61,8 @@ class Odds:
             for side in (found.with_drug(drug), ~found.with_drug(drug)):
                 ill = found.patients_with(diseases, side)
                 enough[:, drug] &= np.minimum(ill, found.patients(side) - ill) >= FEWEST_PATIENTS
-        ratios = (OddsRatios.of(diseases, given) for given in (found.given, predicted))
-        return cls(runs, np.asarray(codes), found.names, *ratios, enough)
+        doctors, model = (OddsRatios.of(diseases, given) for given in (found.given, predicted))
+        return cls(runs, np.asarray(codes), found.names, doctors, model, enough)
 
     def disagreements(self) -> dict[str, np.ndarray]:
         """Masks [diseases, drugs] of the associations that only one side shows."""
