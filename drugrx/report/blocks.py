@@ -73,6 +73,8 @@ class Table(Item):
     rows: Sequence[Sequence[Cell | str]]
     labels: int = 1
     """How many leading columns name a row."""
+    published_note: str = ""
+    """Shown only by the formats that show published figures."""
     beside: Table | None = None
     """A published table whose rows cannot be matched to these, and so is shown after them."""
 

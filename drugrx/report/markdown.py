@@ -25,7 +25,7 @@ def table_markdown(sheet: Sheet) -> str:
     table = sheet.table
     rule = [":--" if i < table.labels else "--:" for i in range(len(sheet.header))]
     rows = [map(escaped, sheet.header), rule, *(map(_entry, row) for row in sheet.rows)]
-    notes = [*sheet.notes, *[PUBLISHED] * sheet.has_published]
+    notes = [*sheet.notes, *[PUBLISHED, table.published_note] * sheet.has_published]
     parts = [
         _caption(table),
         "\n".join(f"| {' | '.join(row)} |" for row in rows),

@@ -41,8 +41,8 @@ def table01(data: Data) -> Table:
         notes=[
             f"{BALANCED} The paper's text says the same, but its counts hold 2,799 positives in "
             "7,534. The last three measures rank against every pair that is positive nowhere.",
-            FROM_TABLE_4,
         ],
+        published_note=FROM_TABLE_4,
     )
 
 

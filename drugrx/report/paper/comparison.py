@@ -64,7 +64,8 @@ def table05(data: Data) -> Table:
         source=data.label,
         header=["Model", *headings(*FIVE)],
         rows=_rows(data, "table05", [*PAPER_METHODS, *full, FLOOR]),
-        notes=[_AS_IN_PAPER, _ALL_FEATURES, _HHGAT, FROM_TABLE_4],
+        notes=[_AS_IN_PAPER, _ALL_FEATURES, _HHGAT],
+        published_note=FROM_TABLE_4,
     )
 
 
@@ -120,7 +121,8 @@ def table11(data: Data) -> Table:
         source=data.label,
         header=["Model", *headings(*FIVE)],
         rows=_rows(data, "table11", [*GRAPH_METHODS, OURS, FLOOR]),
-        notes=[needs, _HHGAT, "Our copy of the paper lacks the accuracy of its own model here."],
+        notes=[needs, _HHGAT],
+        published_note="Those of the GCN are from the paper's prose, which lacks its accuracy.",
     )
 
 

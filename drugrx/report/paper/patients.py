@@ -38,8 +38,9 @@ def figure02(data: Data, patients: Patients | Gap) -> Figure:
         title="The heterogeneous graph",
         size=(PAGE, 4.2),
         notes=[
-            f"The edges of {GRAPH_PATIENTS} random patients, in the centre. The legend counts the "
-            "whole graph, without nodes that have no edge. Each edge also has a reverse."
+            f"The edges of {GRAPH_PATIENTS} random patients, in the centre. The legend runs "
+            "clockwise from the top, and counts the whole graph without nodes that have no edge. "
+            "Each edge also has a reverse."
         ],
     )
 
@@ -148,17 +149,9 @@ def _graph(patients: Patients, canvas: Canvas) -> None:
         label = f"{title}: {counts[index]:,} nodes, {len(case):,} edges"
         (x, y), marker = ring.T, "os^DvP"[index % 6]
         marks.append(axes.scatter(x, y, 9, colour, marker=marker, label=label, zorder=2))
-        _outside(axes, shares[:index].sum() + turns.mean(), title, 1.06)
-    axes.set(aspect="equal", xlim=(-1.4, 1.4), ylim=(-1.15, 1.15))
+    axes.set(aspect="equal", xlim=(-1.05, 1.05), ylim=(-1.05, 1.05))
     axes.set_axis_off()
     canvas.legend(marks, [str(mark.get_label()) for mark in marks], loc="outside right center")
-
-
-def _outside(axes: Axes, turn: float, text: str, radius: float) -> None:
-    x, y = _on_circle(turn, radius)
-    across = "center" if abs(x) < 0.3 else "left" if x > 0 else "right"
-    down = "center" if abs(y) < 0.6 else "bottom" if y > 0 else "top"
-    axes.text(x, y, text, ha=across, va=down, fontsize=7)
 
 
 def _chords(patients: Patients, canvas: Canvas) -> None:

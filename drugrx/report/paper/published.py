@@ -11,7 +11,7 @@ from drugrx.report.blocks import Cell, Table
 from drugrx.report.selection import Pick
 
 FIVE = ("auc_roc", "auc_pr", "f1_macro", "f1_weighted", "accuracy")
-FROM_TABLE_4 = "The published figures of the GCN are from the paper's Table 4 and prose."
+FROM_TABLE_4 = "Those of the GCN are from the paper's Table 4 and prose."
 
 
 def published(table: str, row: object) -> list[str]:
