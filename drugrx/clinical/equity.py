@@ -50,6 +50,8 @@ def audit(run: str | PathLike[str], attributes: Sequence[str] = (), fdr: float =
         notices.append("This run predicts resistance, so there is no use of drugs to compare.")
     else:
         use = compare_use(cohort, attributes, fdr)
+        if skipped := sorted(set(attributes) - set(use["attribute"].unique())):
+            notices.append(f"Not compared, for lack of two subgroups: {', '.join(skipped)}.")
         notices.append("A difference is one that the recorded case mix does not explain, no more.")
     notices.append(
         f"Subgroups under {FEWEST_PATIENTS} patients are pooled as {POOLED}, "

@@ -24,14 +24,16 @@ ON_RECORD = 0.5
 ALERT_RATES = np.geomspace(0.001, 0.5, 55)
 MOST_CASES, MOST_CASES_BY_PAIRS, MOST_CELLS, MOST_HIDDEN = 3000, 500, 600_000, 4000
 SUREST = 1e-6
-BASE_RATE_ALONE = np.array([0.0, 0.0, 1.0, 0.0])  # where a fit goes as its data runs out
+BASE_RATE_ALONE = np.array([0.0, 0.0, 1.0, 0.0, 0.0])  # where a fit goes as its data runs out
 
 
 @dataclass(frozen=True, kw_only=True)
 class Calibration:
     base_rates: list[float]
+    mean_scores: list[float]
+    """On blank records. Set against the base rates, they undo a bias that differs by drug."""
     weights: dict[Stage, list[float]]
-    """Of a constant, the score's logit, the base rate's logit and the log of the record's size."""
+    """Of a constant, the logits of score, base rate and mean score, and the record's log size."""
     reads_record: bool
     """Whether showing the model the drugs on record helped on validation cases."""
     protected: list[str]
@@ -46,8 +48,9 @@ class Calibration:
         self, stage: Stage, scores: np.ndarray, drugs: np.ndarray, on_record: np.ndarray
     ) -> np.ndarray:
         """The three arrays broadcast together. `on_record` counts the case's other drugs."""
-        constant, score, rate, size = self.weights[stage]
-        offsets = (constant + rate * logit(np.array(self.base_rates))).astype(np.float32)
+        constant, score, *of_drug, size = self.weights[stage]
+        per_drug = logit(np.array([self.base_rates, self.mean_scores]))
+        offsets = (constant + of_drug @ per_drug).astype(np.float32)
         sizes = (size * np.log1p(on_record)).astype(np.float32)
         return expit(score * logit(scores) + offsets[drugs] + sizes)
 
@@ -99,10 +102,10 @@ def calibrate(
     absent = records.given.toarray() == 0
     if task.hides_rows and task.val.known is not None:
         absent &= task.val.known[rows].toarray() > 0
-    rates = _base_rates(task, unseen)
-    sample = _Sample(records, fresh, absent, rates, unseen)
-
     blank = model.score(records.blank())
+    rates, means = _base_rates(task, unseen), blank.mean(axis=0, dtype=float)
+    sample = _Sample(records, fresh, absent, logit(np.array([rates, means])), unseen)
+
     fits: dict[Stage, _Fit] = {"blank": sample.fit(blank, np.zeros_like(fresh))}
     reads_record = False
     unusual: list[float] = []
@@ -122,6 +125,7 @@ def calibrate(
         unusual, omitted = fits["complete"].alert_levels()
     return Calibration(
         base_rates=rates.tolist(),
+        mean_scores=means.tolist(),
         weights={stage: fit.weights.tolist() for stage, fit in fits.items()},
         reads_record=reads_record,
         protected=_protected_inputs(model, records.blank()[:100], blank[:100]),
@@ -197,7 +201,7 @@ class _Sample:
     records: Records
     fresh: np.ndarray
     absent: np.ndarray
-    rates: np.ndarray
+    per_drug: np.ndarray
     unseen: float
 
     def fit(self, scores: np.ndarray, shown: np.ndarray) -> _Fit:
@@ -240,7 +244,7 @@ class _Sample:
         return self._terms(scores[case, drug], drug, sizes[case])
 
     def _terms(self, scores: np.ndarray, drugs: np.ndarray, sizes: np.ndarray) -> np.ndarray:
-        terms = [np.ones(len(drugs)), logit(scores), logit(self.rates)[drugs], np.log1p(sizes)]
+        terms = [np.ones(len(drugs)), logit(scores), *self.per_drug[:, drugs], np.log1p(sizes)]
         return np.array(terms, np.float64)
 
 
@@ -264,7 +268,7 @@ class _Fit:
             slope = self.terms @ (self.cells * self.chances - self.yes)
             slope += self.pull * (self.weights - BASE_RATE_ALONE)
             bend = (self.terms * (self.cells * self.chances * (1 - self.chances))) @ self.terms.T
-            step = np.linalg.solve(bend + self.pull * np.eye(4), slope)
+            step = np.linalg.solve(bend + self.pull * np.eye(len(slope)), slope)
             if step @ slope < 0.05:
                 break
             while (trial := self._at(self.weights - step))[0] > self.loss:
