@@ -11,7 +11,7 @@ from hpcjobs.atomic import atomic_file
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-COLUMN, PAGE = 3.4, 7.0  # widths in inches
+PAGE = 7.0  # the width of a journal's two columns, in inches
 
 # Okabe and Ito's palette.
 BLUE, VERMILION, GREEN, ORANGE = "#0072B2", "#D55E00", "#009E73", "#E69F00"
