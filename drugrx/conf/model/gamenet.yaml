@@ -1,6 +1,6 @@
 _target_: drugrx.models.gamenet.GameNet
 width: 64
-dropout: 0.2
+dropout: 0.4
 margin_weight: 0.1  # of the multi-label margin loss; the rest is cross-entropy
 interaction_loss: true
 target_rate: 0.05  # the share of a case's predicted pairs that may interact
@@ -9,7 +9,7 @@ temperature: 0.5  # the higher, the more often a case over the target gets the i
 cooling: 0.85  # the temperature's factor per epoch
 batch_size: 256
 epochs: 60
-lr: 0.01
+lr: 0.005
 weight_decay: 0.0
 plateau_patience: 5
 plateau_factor: 0.5
