@@ -29,7 +29,7 @@ def calibration(data: Data, board: Mapping[str, Pick], name: str, title: str) ->
         for index, (label, pick) in enumerate(picks):
             axes = canvas.add_subplot(rows, columns, index + 1)
             axes.plot([0, 1], [0, 1], ":", color=GREY, linewidth=0.8)
-            axes.plot(*pooled_bins(pick.runs), "o-", color=BLUE, clip_on=False)
+            axes.plot(*pooled_bins(pick.runs), "o-", color=BLUE, clip_on=False, in_layout=False)
             axes.set(title=shortened(label, 26), xlim=(0, 1), ylim=(0, 1))
             axes.set(xticks=[0, 0.5, 1], yticks=[0, 0.5, 1])
             error = pick.cell("calibration_error").value
