@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import re
 import sys
 from collections.abc import Iterable
@@ -39,6 +40,18 @@ AllowProtected = Annotated[
 Encoding = Annotated[str | None, typer.Option(help="Of the files, if not as in training.")]
 DecimalMark = Annotated[Decimal | None, typer.Option(help="For numbers such as 1.234.")]
 TimeFormat = Annotated[str | None, typer.Option(help="For dates such as 01/02/2024: %d/%m/%Y.")]
+
+
+def open_advisor(run: str, allow_protected: bool) -> Advisor:
+    # Searching torch's and pandas's objects for garbage would take a third of a short command.
+    gc.disable()
+    try:
+        from drugrx.clinical import Advisor
+
+        return Advisor(run, allow_protected=allow_protected)
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def read_cases(advisor: Advisor, *files: Path | None, **style: str | None) -> Cases:

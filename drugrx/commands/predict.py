@@ -27,9 +27,7 @@ def predict(
 
     With a resistance run, give their chances of resistance and the antibiotic to prefer.
     """
-    from drugrx.clinical import Advisor
-
-    advisor = Advisor(run, allow_protected=allow_protected)
+    advisor = advising.open_advisor(run, allow_protected)
     style = {"encoding": encoding, "decimal": decimal, "time_format": time_format}
     found = advising.read_cases(advisor, cases, administrations, events, **style)
     advice = (

@@ -24,9 +24,7 @@ def review(
     time_format: advising.TimeFormat = None,
 ) -> None:
     """Flag given drugs that are unusual for the patient, and likely omissions."""
-    from drugrx.clinical import Advisor
-
-    advisor = Advisor(run, allow_protected=allow_protected)
+    advisor = advising.open_advisor(run, allow_protected)
     style = {"encoding": encoding, "decimal": decimal, "time_format": time_format}
     found = advising.read_cases(advisor, cases, administrations, events, **style)
     advice = advisor.review(found, alert_rate, everything)
