@@ -90,12 +90,13 @@ def odds_items(study: Study, model: str, odds: Odds) -> list[Table | Figure]:
     )
     drug, source = odds.names[0], study.data.label
     drawn = [_strongest(odds, sign) for sign in DIRECTIONS]
+    slots = max(4, *map(len, drawn))
 
     def draw(canvas: Canvas) -> None:
         panels = zip(canvas.subplots(1, 2), DIRECTIONS.values(), drawn, strict=True)
         for index, (axes, direction, rows) in enumerate(panels):
             axes.set_title(lettered(index, f"{direction} prescribed by doctors"))
-            _forest(axes, odds, rows)
+            _forest(axes, odds, rows, slots)
         handles = canvas.axes[0 if len(drawn[0]) else 1].get_legend_handles_labels()
         canvas.legend(*handles, loc="outside lower center", ncols=2)
 
@@ -104,7 +105,7 @@ def odds_items(study: Study, model: str, odds: Odds) -> list[Table | Figure]:
         title=f"Disease history and {drug} in {study.data.name}, doctors against the model",
         source=source,
         draw=draw if any(map(len, drawn)) else NOTHING,
-        size=(PAGE, 1.1 + 0.16 * max(4, *map(len, drawn))),
+        size=(PAGE, 1.1 + 0.16 * slots),
         runs=odds.runs,
         notes=[f"The doctors' {MOST_DRAWN} clearest associations each way. {method}"],
         in_docs=True,
@@ -151,13 +152,13 @@ def _strongest(odds: Odds, sign: int) -> np.ndarray:
     return rows[np.argsort(sign * odds.doctors.ratio[rows, 0], kind="stable")]
 
 
-def _forest(axes: Axes, odds: Odds, rows: np.ndarray) -> None:
+def _forest(axes: Axes, odds: Odds, rows: np.ndarray, slots: int) -> None:
     from matplotlib.ticker import LogLocator, NullLocator
 
     if not len(rows):
         say_missing(axes, Gap("No such association."))
         return
-    places = np.arange(len(rows))
+    places = np.arange(slots - len(rows), slots)
     for label, side, shift, colour, marker in (
         ("Doctors", odds.doctors, 0.17, VERMILION, "o"),
         ("Model", odds.model, -0.17, BLUE, "s"),
@@ -165,7 +166,7 @@ def _forest(axes: Axes, odds: Odds, rows: np.ndarray) -> None:
         axes.hlines(places + shift, side.low[rows, 0], side.high[rows, 0], colour, linewidth=0.9)
         axes.plot(side.ratio[rows, 0], places + shift, marker, color=colour, ms=2.5, label=label)
     axes.axvline(1, color=GREY, linewidth=0.8)
-    axes.set(xscale="log", xlabel="Odds ratio", ylim=(-0.7, len(rows) - 0.3))
+    axes.set(xscale="log", xlabel="Odds ratio", ylabel="Earlier disease", ylim=(-0.7, slots - 0.3))
     low, high = axes.get_xlim()
     axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if high / low < 300 else (1,)))
     axes.xaxis.set_major_formatter("{x:g}")
