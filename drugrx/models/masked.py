@@ -1,52 +1,100 @@
 """Our own model: a network that learns to fill in the hidden part of a case's record."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from pathlib import Path
+from typing import ClassVar
 
 import numpy as np
 import torch
 from scipy.sparse import csr_array, hstack
+from scipy.special import expit, logit
 from torch import Tensor, nn
 
 from drugrx.errors import UnsuitedError
-from drugrx.evaluation.folds import Part, Task, labelled_rows
+from drugrx.evaluation.folds import Task
 from drugrx.evaluation.ranking import Ranking
-from drugrx.evaluation.records import Records, row_numbers
+from drugrx.evaluation.records import Records
 from drugrx.evaluation.schema import Schema
 from drugrx.models.base import Session
 from drugrx.models.dropout import ReluAndDrop
-from drugrx.models.features import case_features, drug_rates, n_case_features
+from drugrx.models.features import case_features, n_case_features
+from drugrx.models.logistic import Logistic
+from drugrx.models.masking import MaskingLesson
 from drugrx.models.record_features import DoseScales, n_record_features, record_features
-from drugrx.models.rows import summed_bce
 from drugrx.models.tensors import Sparse, dense
 from drugrx.models.training import Lesson, TorchModel
 from drugrx.settings import at_least, positive, rate
 
 MAX_DRUGS = 5000
-FEWEST_STEPS, MOST_STEPS, VALIDATION_CASES = 4, 256, 4000
-TEACHER_PENALTY = 100
+MOST_LINEAR_CELLS = 4_000_000
+LINEAR_SHARES = (0.0, 0.25, 0.5, 0.75)
 
 
 @dataclass(kw_only=True)
 class Masked(TorchModel):
-    epochs: int = positive(30)
+    imports: ClassVar[tuple[str, ...]] = TorchModel.imports + Logistic.imports
+
+    epochs: int = positive(32)
     lr: float = positive(0.005)
     weight_decay: float = at_least(0, 0.3)
     plateau_factor: float = positive(1.0)
     hidden: int = positive(192)
     dropout: float = rate(0.25)
-    case_dropout: float = rate(0.2)
+    case_dropout: float = rate(0.3)
     batch_size: int = positive(256)
     hide: float = rate(0.2)
-    blank: float = rate(0.5)
+    blank: float = rate(0.6)
     smoothing: float = at_least(0, 4.0)
     teacher: float = rate(0.3)
-    case_weight: float = at_least(0, 0.5)
+    case_weight: float = at_least(0, 0.4)
     dose_weight: float = at_least(0, 0.3)
+    linear: bool = True
 
     def check(self, task: Task) -> None:
         if task.schema.n_drugs > MAX_DRUGS:
             raise UnsuitedError(f"masked takes up to {MAX_DRUGS:,} drugs. Keep fewer.")
+
+    def fit(self, task: Task, session: Session) -> None:
+        super().fit(task, session)
+        self.shapes |= {"linear_share": 0.0, "blank_only": task.hides_rows}
+        widest = max(len(task.train), n_case_features(task.schema) + task.schema.n_drugs)
+        if self.linear and widest * task.schema.n_drugs <= MOST_LINEAR_CELLS:
+            self._mix_in_linear(task)
+            session.notes["linear"] = f"share {self.shapes['linear_share']}, chosen on validation"
+
+    def _mix_in_linear(self, task: Task) -> None:
+        """With few cases, a network learns additive effects less well than a regression does."""
+        self.regression = Logistic()
+        self.regression.fit(task, Session())
+        row, drug, label = task.val.cells()
+        deep, wide = (model.score(task.val.records)[row, drug] for model in (self, self.regression))
+
+        def merit(share: float) -> float:
+            mixed = _mixed(deep, wide, share)
+            if task.hides_rows:
+                return np.log(np.where(label, mixed, 1 - mixed)).sum(dtype=np.float64)
+            return Ranking(mixed[label], mixed[~label]).auc() or 0
+
+        self.shapes["linear_share"] = max(LINEAR_SHARES, key=merit)
+
+    def score_chunk(self, records: Records) -> np.ndarray:
+        scores = super().score_chunk(records)
+        if share := self.shapes["linear_share"]:
+            # A regression that was fitted on whole held-out cases cannot read a record.
+            rows = np.flatnonzero(np.diff(records.given.indptr) * self.shapes["blank_only"] == 0)
+            scores[rows] = _mixed(scores[rows], self.regression.score(records[rows]), share)
+        return scores
+
+    def save(self, folder: Path) -> None:
+        super().save(folder)
+        if self.shapes["linear_share"]:
+            self.regression.save(folder)
+
+    def load(self, folder: Path, schema: Schema) -> None:
+        super().load(folder, schema)
+        if self.shapes["linear_share"]:
+            self.regression = Logistic()
+            self.regression.load(folder, schema)
 
     def rate_at(self, epoch: int) -> float:
         return self.lr * min((epoch + 1) / 3, 1 - epoch / self.epochs)
@@ -55,7 +103,7 @@ class Masked(TorchModel):
         return _Network(schema, self.hidden, self.dropout)
 
     def lesson(self, task: Task, session: Session) -> Lesson:
-        return _Lesson(self, task)
+        return MaskingLesson(self, task)
 
     def logits(self, records: Records) -> Tensor:
         return self.network(self.inputs(records, case_features(records)))
@@ -68,6 +116,11 @@ class Masked(TorchModel):
             ],
             format="csr",
         )
+
+
+def _mixed(deep: np.ndarray, wide: np.ndarray, share: float) -> np.ndarray:
+    deep, wide = (logit(scores.clip(1e-9, 1 - 1e-6)) for scores in (deep, wide))
+    return expit((1 - share) * deep + share * wide)
 
 
 class _Network(nn.Module):
@@ -100,103 +153,3 @@ class _Network(nn.Module):
         if self.training:
             return ReluAndDrop.apply(values, self.dropout) / (1 - self.dropout)
         return values.relu_()
-
-
-class _Lesson:
-    """Hides part of each record, and where whole cases are held out often all of it."""
-
-    def __init__(self, model: Masked, task: Task) -> None:
-        self.model, self.task = model, task
-        # A susceptibility is not on record when the others are asked for.
-        self.blank = 1.0 if task.schema.target == "resistance" else task.hides_rows * model.blank
-        self.records = _with_own_drugs(task.train) if task.hides_rows else task.train.records
-        self.cases = case_features(self.records)
-        self.sizes = np.diff(self.records.given.indptr)
-        # Empty records teach little, so they are drawn less often and weigh more when they are.
-        self.chances = np.where((self.sizes > 0) | task.hides_rows, 1, 1 / 8)
-        if task.hides_rows:
-            self.chances *= np.isin(np.arange(len(self.sizes)), labelled_rows(task.train))
-        self.teacher = self._tensor(_ease(self.records.given))
-        model.network.doses.fit(task.train.records)
-        rates = drug_rates(task) * (self.blank or model.hide)
-        model.network.out.bias.data[:-1] = self._tensor(np.log(rates / (1 - rates)))
-        self.validation_auc: float | None = None
-        self.quizzes = list(self._quizzes())
-
-    def losses(self, epoch: int) -> Iterator[Tensor]:
-        model, size = self.model, self.model.batch_size
-        rng = np.random.default_rng(int(torch.randint(2**62, ())))
-        steps = int(np.clip(2 * self.chances.sum() // size, FEWEST_STEPS, MOST_STEPS))
-        rows = rng.choice(len(self.sizes), steps * size, p=self.chances / self.chances.sum())
-        hiding = self._hiding(len(rows), rng)
-        whole = self.records[rows]
-        shown = whole.showing(rng.random(whole.given.nnz) >= hiding[row_numbers(whole.given)])
-        cases = self.cases[rows]
-        cases.data *= (rng.random(cases.nnz) >= model.case_dropout) / (1 - model.case_dropout)
-        inputs, weights = model.inputs(shown, cases), 1 / self.chances[rows]
-        if self.task.hides_rows:  # else an emptied record would pass for a new patient's
-            weights *= (hiding == 1) | (np.diff(shown.given.indptr) > 0)
-        partly = np.where(hiding < 1, hiding, 0)
-        smoothing = model.smoothing * partly * self.sizes[rows] / self.sizes.sum()
-        per_case = self._tensor(np.stack([weights / size, partly, smoothing]))[..., None]
-
-        for start in range(0, len(rows), size):
-            batch = slice(start, start + size)
-            weight, hidden, prior = per_case[:, batch]
-            labels, on_record = (dense(r.given[batch], model.device) for r in (whole, shown))
-            # Both keep a rare drug from being ruled out on the strength of a few cases.
-            taught = (on_record @ self.teacher).clamp_(0, 1).mul_(hidden)
-            labels.lerp_(taught, model.teacher * (hidden > 0)).add_(prior).clamp_(max=1)
-            asked = self._known(self.task.train, rows[batch]) - on_record
-            yield summed_bce(model.network(inputs[batch]), labels, asked * weight)
-
-    def validation_loss(self) -> float:
-        total = 0.0
-        for inputs, labels, asked in self.quizzes:
-            logits = self.model.network(inputs)[asked]
-            total += summed_bce(logits, labels, torch.ones_like(labels)).item() / max(
-                len(labels), 1
-            )
-        if not self.task.hides_rows and np.isfinite(total):
-            scores, positive = logits.cpu().numpy(), labels.cpu().numpy() > 0
-            self.validation_auc = Ranking(scores[positive], scores[~positive]).auc()
-        return total
-
-    def _quizzes(self) -> Iterator[tuple[csr_array, Tensor, Tensor]]:
-        """Validation cases as they will be scored and, if that is blank, partly on record too."""
-        val, rng = self.task.val, np.random.default_rng(0)
-        rows = np.sort(rng.permutation(labelled_rows(val))[:VALIDATION_CASES])
-        versions = [val.records[rows]]
-        if 0 < self.blank < 1:
-            whole = _with_own_drugs(val)[rows]
-            versions.append(whole.showing(rng.random(whole.given.nnz) < 0.6))
-        for records in versions:
-            asked = self._known(val, rows) > dense(records.given, self.model.device)
-            labels = dense(val.positive[rows], self.model.device)[asked]
-            yield self.model.inputs(records, case_features(records)), labels, asked
-
-    def _hiding(self, count: int, rng: np.random.Generator) -> np.ndarray:
-        """The share of each record to hide."""
-        if not self.task.hides_rows:
-            return np.full(count, self.model.hide)
-        return np.where(rng.random(count) < self.blank, 1, rng.uniform(0.1, 0.7, count))
-
-    def _known(self, part: Part, rows: np.ndarray) -> Tensor:
-        """Under pairs every cell that is not shown is trained on, and not just the drawn ones."""
-        if part.known is None or (part is self.task.train and not self.task.hides_rows):
-            return torch.ones((), device=self.model.device)
-        return dense(part.known[rows], self.model.device)
-
-    def _tensor(self, values: np.ndarray) -> Tensor:
-        return torch.as_tensor(values, dtype=torch.float32, device=self.model.device)
-
-
-def _with_own_drugs(part: Part) -> Records:
-    no_doses = part.positive * np.float32("nan")
-    return replace(part.records, given=part.positive, count=no_doses, amount=no_doses)
-
-
-def _ease(given: csr_array) -> np.ndarray:
-    """[drugs, drugs]: a ridge regression of each drug on the others."""
-    inverse = np.linalg.inv((given.T @ given).toarray() + TEACHER_PENALTY * np.eye(given.shape[1]))
-    return np.eye(len(inverse)) - inverse / inverse.diagonal()

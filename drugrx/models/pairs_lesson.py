@@ -1,6 +1,5 @@
 """Training on labelled patient-drug pairs, one step an epoch."""
 
-import math
 from collections.abc import Callable, Iterator
 from functools import cached_property
 
@@ -11,9 +10,9 @@ from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits
 
 from drugrx.evaluation.folds import Part, Task
-from drugrx.evaluation.ranking import Ranking
 from drugrx.evaluation.records import Records, ones_at
 from drugrx.models.tensors import Sparse
+from drugrx.models.training import auc_of
 
 
 def history_edges(records: Records) -> list[csr_array]:
@@ -94,12 +93,10 @@ class PairLesson:
 
     def validation_loss(self) -> float:
         logits = self.logits(self.val, self.task.val.records)
-        loss = self._loss(logits, self.val).item()
         # Balanced pairs are judged by their order and a threshold, not by their probabilities.
-        if not self.task.hides_rows and math.isfinite(loss):
-            scores, positive = logits.cpu().numpy(), self.val.labels.cpu().numpy() > 0
-            self.validation_auc = Ranking(scores[positive], scores[~positive]).auc()
-        return loss
+        if not self.task.hides_rows:
+            self.validation_auc = auc_of(logits, self.val.labels)
+        return self._loss(logits, self.val).item()
 
     def _loss(self, logits: Tensor, pairs: Pairs) -> Tensor:
         return binary_cross_entropy_with_logits(logits, pairs.labels, pos_weight=self.alpha)

@@ -15,6 +15,7 @@ from torch import Tensor, nn
 
 from drugrx.errors import InputError
 from drugrx.evaluation.folds import Task
+from drugrx.evaluation.ranking import Ranking
 from drugrx.evaluation.records import Records
 from drugrx.evaluation.schema import Schema
 from drugrx.models.base import Model, Session
@@ -102,6 +103,15 @@ class TorchModel(Model):
         self.shapes = json.loads((folder / "shapes.json").read_text())
         self.network = self.build(schema).eval()
         self.network.load_state_dict(load_file(folder / "weights.safetensors"))
+
+
+def auc_of(logits: Tensor, labels: Tensor) -> float | None:
+    scores, positive = logits.cpu().numpy(), labels.cpu().numpy() > 0
+    return (
+        Ranking(scores[positive], scores[~positive]).auc()
+        if np.isfinite(scores).all()
+        else math.nan
+    )
 
 
 @dataclass

@@ -1,15 +1,16 @@
 _target_: drugrx.models.masked.Masked
 hidden: 192
 dropout: 0.25
-case_dropout: 0.2  # of attributes, events and history
-case_weight: 0.5  # scales those inputs, so that they are learned more slowly than the drugs
+case_dropout: 0.3  # of attributes, events and history
+case_weight: 0.4  # scales those inputs, so that they are learned more slowly than the drugs
 dose_weight: 0.3  # the same for counts and amounts
 hide: 0.2  # the share of a record that is hidden, under holdout=pairs
-blank: 0.5  # the share of records that are hidden whole, where whole cases are held out
+blank: 0.6  # the share of records that are hidden whole, where whole cases are held out
 smoothing: 4.0  # extra positives that every drug is credited with
 teacher: 0.3  # the share of each target that comes from EASE
+linear: true  # mix in a logistic regression, as far as validation favours it
 batch_size: 256
-epochs: 30
+epochs: 32
 lr: 0.005  # the peak; it then falls to zero in a straight line
 weight_decay: 0.3
 plateau_patience: 10
