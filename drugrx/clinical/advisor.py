@@ -241,9 +241,12 @@ class Advisor:
     def _record_notices(self, cases: Cases) -> list[str]:
         notices = self._clashes.notices(cases.records.given) if self._clashes else []
         if cases.records.given.nnz and not self._calibration(cases).reads_record:
+            better = f" For a model built to use them: {self._retrain}"
             notices.append(
-                "This run's model gains nothing from knowing which drugs are on record, so only "
-                f"their number is used. For a model built to use them: {self._retrain}"
+                "On validation cases this model gained nothing from knowing which drugs are on "
+                f"record, so only their number is used."
+                + better
+                * (self._record["model"] != "masked")
             )
         return notices
 
