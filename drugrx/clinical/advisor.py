@@ -244,7 +244,7 @@ class Advisor:
             better = f" For a model built to use them: {self._retrain}"
             notices.append(
                 "On validation cases this model gained nothing from knowing which drugs are on "
-                f"record, so only their number is used."
+                "record, so only their number is used."
                 + better
                 * (self._record["model"] != "masked")
             )
