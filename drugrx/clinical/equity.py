@@ -13,11 +13,12 @@ from drugrx.clinical.loading import opening_notices
 from drugrx.data.cache import cohort_folder, open_cohort
 from drugrx.data.cohort import Cohort
 from drugrx.errors import InputError, UnsuitedError, unknown
+from drugrx.evaluation.disclosure import FEWEST_PATIENTS
 from drugrx.evaluation.ranking import Ranking
 from drugrx.runs.protected import is_protected
 from drugrx.runs.store import PREDICTIONS, Run, find_run
 
-FEWEST_PATIENTS, MOST_SUBGROUPS, BANDS = 11, 250, 4
+MOST_SUBGROUPS, BANDS = 250, 4
 POOLED, MISSING = "(small groups)", "(missing)"
 PAST_PRESCRIBING = "recent_drug"
 Z = 1.959964  # of a 95% interval

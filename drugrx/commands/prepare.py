@@ -23,9 +23,9 @@ def prepare(
     from drugrx.data.cache import cohort_folder, open_cohort
     from drugrx.runs.config import source_from
 
-    fingerprint = prepare_with_progress(source_from(overrides or []))
+    fingerprint, flow = prepare_with_progress(source_from(overrides or []))
     cohort = open_cohort(fingerprint)
-    for steps in (cohort.about.flow, _sizes(cohort)):
+    for steps in (flow, _sizes(cohort)):
         for step, count in steps:
             print(f"{count:>12,}  {step}")
         print()
@@ -33,12 +33,12 @@ def prepare(
     print(f"The {what} is in {cohort_folder(fingerprint)}")
 
 
-def prepare_with_progress(source: Source) -> str:
-    """Prepare a source, with a bar on a terminal, and give its cohort's fingerprint."""
+def prepare_with_progress(source: Source) -> tuple[str, list[tuple[str, int]]]:
+    """Prepare a source, with a bar on a terminal, and give its cohort's fingerprint and flow."""
     from drugrx.data import cache, progress
 
     if not sys.stderr.isatty():
-        return cache.prepare(source)
+        return cache.prepare_with_flow(source)
 
     from rich.console import Console
     from rich.progress import BarColumn, DownloadColumn, Progress, TextColumn, TimeRemainingColumn
@@ -54,7 +54,7 @@ def prepare_with_progress(source: Source) -> str:
             bar.update(task, completed=done)
 
         with progress.watching(show):
-            return cache.prepare(source)
+            return cache.prepare_with_flow(source)
 
 
 def _sizes(cohort: Cohort) -> list[tuple[str, int]]:

@@ -10,6 +10,8 @@ from rich.progress import MofNCompleteColumn, Progress
 
 from drugrx.commands.prepare import prepare_with_progress
 from drugrx.commands.results import summary_table
+from drugrx.data.source import Source
+from drugrx.data.tables import Tables
 from drugrx.errors import InputError
 from drugrx.paths import results_dir
 from drugrx.runs.config import build, points
@@ -28,7 +30,7 @@ def sweep(overrides: Sequence[str]) -> None:
     if any(point.config["cluster"] != first.config["cluster"] for point in composed):
         raise InputError("A sweep runs on one cluster, with one value for each of its keys.")
     cluster = build(first.config["cluster"], Cluster, "cluster")
-    planned = plan(composed, prepare_with_progress)
+    planned = plan(composed, _prepare)
     left_out = [f"{label}: {reason}" for label, reason in planned.unsuited.items()]
     if not planned.jobs:
         raise InputError("\n".join(left_out))
@@ -49,6 +51,8 @@ def sweep(overrides: Sequence[str]) -> None:
             bar.update(runs, completed=ended, total=total, refresh=True)
             (bar.start if ended < total else bar.stop)()
 
+    data = {job.payload["spec"]["data"] for job in planned.jobs}
+    report = ["-m", "drugrx.cli", "report", *(["--dataset", *data] if len(data) == 1 else [])]
     names = [Path(o.partition("=")[2]).stem for o in overrides if o.startswith("sweep=")]
     try:
         outcome = run_sweep(
@@ -61,7 +65,7 @@ def sweep(overrides: Sequence[str]) -> None:
             code=sorted(planned.packages),
             preload=sorted(planned.imports),
             env={"DRUGRX_RESULTS": str(results_dir())},
-            then=["-m", "drugrx.cli", "report"] if Options.of(first).report else None,
+            then=report if Options.of(first).report else None,
             progress=show,
         )
     finally:
@@ -72,8 +76,16 @@ def sweep(overrides: Sequence[str]) -> None:
         print(f"\n{summary_table(stored)}")
     if failures := outcome.failures:
         lines = [f"{f.label}: {f.cause}\n  log: {f.log}" for f in failures[:MOST_FAILURES_SHOWN]]
-        summary = f"{len(failures)} of {len(paths)} runs failed. `drugrx status` lists them."
+        summary = f"{len(failures)} failed, in a sweep of {len(paths)} runs. See `drugrx status`."
         raise InputError("\n".join([summary, *lines]))
+
+
+def _prepare(source: Source) -> str:
+    fingerprint, flow = prepare_with_progress(source)
+    for step, rows in flow:
+        if isinstance(source, Tables) and ("left out" in step or "dropped" in step):
+            print(f"{step} ({rows:,})", file=sys.stderr)
+    return fingerprint
 
 
 def _require_gpu(devices: set[str]) -> None:

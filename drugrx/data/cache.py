@@ -1,5 +1,6 @@
 """Prepared cohorts, kept as Parquet under their fingerprints."""
 
+import json
 from dataclasses import asdict
 from pathlib import Path
 
@@ -19,6 +20,11 @@ def cohort_folder(fingerprint: str) -> Path:
 
 def prepare(source: Source) -> str:
     """Read a source unless its files, settings and reader are unchanged. Give its fingerprint."""
+    return prepare_with_flow(source)[0]
+
+
+def prepare_with_flow(source: Source) -> tuple[str, list[tuple[str, int]]]:
+    """The flow belongs to the source, since other files or settings can give the same cohort."""
     reader = type(source)
     stamps = [(file.resolve(), file.stat()) for file in source.files()]
     key = digest(
@@ -30,12 +36,15 @@ def prepare(source: Source) -> str:
             [(file, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns) for file, stat in stamps],
         ]
     )
-    pointer = results_dir() / "cache" / key
+    pointer = results_dir() / "cache" / f"{key}.json"
     pointer.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(pointer.with_suffix(".lock")):
-        if not (pointer.exists() and cohort_folder(pointer.read_text()).exists()):
-            write_atomically(pointer, keep(source.read()))
-    return pointer.read_text()
+        found = json.loads(pointer.read_bytes()) if pointer.exists() else None
+        if not (found and cohort_folder(found[0]).exists()):
+            cohort = source.read()
+            found = [keep(cohort), cohort.about.flow]
+            write_atomically(pointer, json.dumps(found))
+    return found[0], [(step, rows) for step, rows in found[1]]
 
 
 def keep(cohort: Cohort) -> str:

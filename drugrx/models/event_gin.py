@@ -22,7 +22,7 @@ from drugrx.models.heads import DrugHeads, base_logits, require_few_weights
 from drugrx.models.rows import RowLesson, RowModel, batches, labelled_rows
 from drugrx.models.tensors import Sparse
 from drugrx.models.training import Lesson
-from drugrx.settings import positive, rate
+from drugrx.settings import at_least, positive, rate
 
 MAX_SINGLE_TASKS = 64
 MAX_ATTENDED = 500  # events in one window, whose edges grow with the square
@@ -35,6 +35,12 @@ class EventGin(RowModel):
 
     fewest_steps: ClassVar[int] = 8
 
+    epochs: int = positive(60)
+    lr: float = positive(0.004)
+    weight_decay: float = at_least(0, 0.1)
+    plateau_patience: int = at_least(0, 4)
+    stop_patience: int = at_least(0, 10)
+    batch_size: int = positive(512)
     width: int = positive(32)
     layers: int = positive(2)
     head_width: int = positive(16)

@@ -15,7 +15,7 @@ from drugrx.models.recommender import Recommender, RecommenderLesson, base_logit
 from drugrx.models.tensors import Sparse
 from drugrx.models.training import Lesson
 from drugrx.models.visits import Batch, Pooling, VisitEncoder
-from drugrx.settings import at_least, positive
+from drugrx.settings import at_least, positive, rate
 
 GRAPH_DROPOUT = 0.3
 
@@ -68,6 +68,11 @@ class GameNetwork(nn.Module):
 class GameNet(Recommender):
     pooling: ClassVar[Pooling] = "mean"
 
+    epochs: int = positive(60)
+    lr: float = positive(0.005)
+    plateau_patience: int = at_least(0, 5)
+    stop_patience: int = at_least(0, 12)
+    dropout: float = rate(0.4)
     interaction_weight: float = at_least(0, 1.0)
     temperature: float = positive(0.5)
     cooling: float = positive(0.85)

@@ -37,7 +37,7 @@ def from_patients_side(relations: list[csr_array]) -> csr_array:
 
 
 class Wiring:
-    """The constants of a graph like `training_graph`'s. Groups are its types, with patients last."""
+    """The constants of a graph like `training_graph`'s. Groups are its types, patients last."""
 
     def __init__(self, graph: HeteroData, device: torch.device) -> None:
         types = [name for name in graph.node_types if name != "patient"]

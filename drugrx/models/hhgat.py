@@ -88,6 +88,8 @@ class HyperbolicAttention(nn.Module):
 
 @dataclass(kw_only=True)
 class Hhgat(TorchModel):
+    epochs: int = positive(80)
+    plateau_patience: int = at_least(0, 20)
     width: int = positive(64)
     heads: int = positive(4)
     max_length: Literal[1, 2, 3] = 2

@@ -70,7 +70,7 @@ class Masked(TorchModel):
         deep, wide = (model.score(task.val.records)[row, drug] for model in (self, self.regression))
 
         def merit(share: float) -> float:
-            mixed = _mixed(deep, wide, share)
+            mixed = _mended(deep, deep, wide, share)
             if task.hides_rows:
                 return np.log(np.where(label, mixed, 1 - mixed)).sum(dtype=np.float64)
             return Ranking(mixed[label], mixed[~label]).auc() or 0
@@ -79,11 +79,12 @@ class Masked(TorchModel):
 
     def score_chunk(self, records: Records) -> np.ndarray:
         scores = super().score_chunk(records)
-        if share := self.shapes["linear_share"]:
-            # A regression that was fitted on whole held-out cases cannot read a record.
-            rows = np.flatnonzero(np.diff(records.given.indptr) * self.shapes["blank_only"] == 0)
-            scores[rows] = _mixed(scores[rows], self.regression.score(records[rows]), share)
-        return scores
+        if not (share := self.shapes["linear_share"]):
+            return scores
+        # Fitted on whole held-out cases the regression reads no record, so it mends the blank part.
+        blank = self.shapes["blank_only"] and records.given.nnz
+        alike = super().score_chunk(records.blank()) if blank else scores
+        return _mended(scores, alike, self.regression.score_chunk(records), share)
 
     def save(self, folder: Path) -> None:
         super().save(folder)
@@ -118,9 +119,10 @@ class Masked(TorchModel):
         )
 
 
-def _mixed(deep: np.ndarray, wide: np.ndarray, share: float) -> np.ndarray:
-    deep, wide = (logit(scores.clip(1e-9, 1 - 1e-6)) for scores in (deep, wide))
-    return expit((1 - share) * deep + share * wide)
+def _mended(scores: np.ndarray, deep: np.ndarray, wide: np.ndarray, share: float) -> np.ndarray:
+    """Move the scores' logits by a share of the way from `deep` to `wide`."""
+    logits, deep, wide = (logit(values.clip(1e-9, 1 - 1e-6)) for values in (scores, deep, wide))
+    return expit(logits + share * (wide - deep))
 
 
 class _Network(nn.Module):

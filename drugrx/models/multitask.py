@@ -29,6 +29,10 @@ class Multitask(RowModel):
 
     fewest_steps: ClassVar[int] = 12
 
+    epochs: int = positive(30)
+    lr: float = positive(0.004)
+    stop_patience: int = at_least(0, 2)
+    batch_size: int = positive(512)
     members: int = positive(2)
     width: int = positive(64)
     layers: int = positive(1)

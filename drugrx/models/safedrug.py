@@ -102,6 +102,9 @@ class SafeDrug(Recommender):
     needs_structures: ClassVar[bool] = True
     pooling: ClassVar[Pooling] = "sum"
 
+    epochs: int = positive(60)
+    plateau_patience: int = at_least(0, 5)
+    stop_patience: int = at_least(0, 12)
     margin_weight: float = rate(0.05)
     target_rate: float = at_least(0, 0.06)
     interaction_weight: float = at_least(0, 0.0005)

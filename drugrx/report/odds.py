@@ -10,11 +10,11 @@ import pandas as pd
 
 from drugrx.data.cohort import Cohort
 from drugrx.evaluation.associations import OddsRatios
+from drugrx.evaluation.disclosure import FEWEST_PATIENTS
 from drugrx.evaluation.records import ones_at
 from drugrx.plotting import BLUE, GREY, PAGE, VERMILION, shortened
 from drugrx.report.blocks import Cell, Figure, Gap, Table
 from drugrx.report.panels import lettered, say_missing
-from drugrx.report.paper.outcomes import FEWEST_PATIENTS
 from drugrx.report.prescribing import Prescriptions
 from drugrx.report.studies import Study
 from drugrx.runs.store import PREDICTIONS, Run

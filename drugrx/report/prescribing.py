@@ -10,10 +10,10 @@ from scipy.sparse import csr_array
 
 from drugrx.data.cohort import Cohort
 from drugrx.evaluation.associations import dependency
+from drugrx.evaluation.disclosure import FEWEST_PATIENTS
 from drugrx.evaluation.records import ones_at
 from drugrx.plotting import shortened
 from drugrx.report.blocks import Cell, Gap, Table
-from drugrx.report.paper.outcomes import FEWEST_PATIENTS
 from drugrx.report.studies import MOST_DRUGS, Study
 
 LONGEST_REGIMEN = 5

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator, Mapping
 
+from drugrx.evaluation.disclosure import FEWEST_PATIENTS
 from drugrx.report.blocks import Cell, Gap, Section, Table
-from drugrx.report.paper.outcomes import FEWEST_PATIENTS
 from drugrx.report.selection import Catalogue, Pick, Settings
 from drugrx.report.studies import BASELINE, Study, comparison, per_drug, without_runs
 from drugrx.runs.summary import Experiment

@@ -12,6 +12,7 @@ import pyarrow.parquet as pq
 from drugrx.data.cache import open_cohort
 from drugrx.data.cohort import Cohort
 from drugrx.errors import InputError
+from drugrx.evaluation.disclosure import FEWEST_PATIENTS
 from drugrx.evaluation.metrics import decision_measures
 from drugrx.report.blocks import Cell, Gap
 from drugrx.report.names import OUTCOMES
@@ -19,7 +20,6 @@ from drugrx.report.selection import Pick
 from drugrx.runs.store import PREDICTIONS, Run
 
 TP, TN, FP, FN = range(4)  # as in OUTCOMES
-FEWEST_PATIENTS = 11
 
 
 @dataclass(frozen=True)

@@ -8,12 +8,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from drugrx.evaluation.disclosure import FEWEST_PATIENTS
 from drugrx.plotting import BLACK, GREY, PAGE, PALETTE, shortened
 from drugrx.report.blocks import Figure, Gap
 from drugrx.report.names import OUTCOMES, headings
 from drugrx.report.panels import lettered, say_missing
 from drugrx.report.paper.curves import OUTCOME_COLOURS
-from drugrx.report.paper.outcomes import FEWEST_PATIENTS, FN, FP, TP, DrugOutcomes, Groups, Patients
+from drugrx.report.paper.outcomes import FN, FP, TP, DrugOutcomes, Groups, Patients
 from drugrx.report.selection import Data
 
 if TYPE_CHECKING:

@@ -1,0 +1,3 @@
+"""What keeps a published aggregate from pointing at a person."""
+
+FEWEST_PATIENTS = 11

@@ -1,0 +1,88 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+
+from drugrx.errors import InputError
+from drugrx.models.base import Session
+from drugrx.models.ours import Ours
+from drugrx.models.training import TorchModel, _Progress
+from drugrx.runs.config import options
+from drugrx.testing import configured, fitted, fold_of, small_cohort
+
+TORCH_MODELS = [name for name in options("model") if isinstance(configured(name), TorchModel)]
+
+
+class Killed(Exception):
+    pass
+
+
+@pytest.mark.parametrize("name", TORCH_MODELS)
+def test_a_resumed_fit_equals_an_unbroken_one(name, tmp_path):
+    fold, model = fold_of(small_cohort(), "pairs"), replace(configured(name), epochs=4)
+    unbroken, resumed, epochs = Session(), replace(model), []
+    model.fit(fold.task, unbroken)
+
+    def die_in_the_third(row):
+        epochs.append(row)
+        if len(epochs) == 3:
+            raise Killed
+
+    def session():
+        return Session(
+            checkpoint=tmp_path / "state", checkpoint_seconds=0, on_epoch=die_in_the_third
+        )
+
+    with pytest.raises(Killed):
+        replace(model).fit(fold.task, session())
+    resumed.fit(fold.task, second := session())
+    assert len(epochs) == 5 and second.history == unbroken.history
+    assert np.array_equal(resumed.score(fold.test.records), model.score(fold.test.records))
+
+
+def test_the_plateau_schedule_is_torchs():
+    optimiser = torch.optim.SGD([torch.zeros(1)], lr=1)
+    theirs = torch.optim.lr_scheduler.ReduceLROnPlateau(
+        optimiser, factor=0.5, patience=10, threshold=0
+    )
+    ours = _Progress()
+    for epoch, loss in enumerate(np.random.default_rng(0).random(120)):
+        theirs.step(loss)
+        ours.improved(epoch, loss, Ours())
+        assert ours.rate_scale == optimiser.param_groups[0]["lr"]
+    assert ours.rate_scale < 0.1
+
+
+def test_the_weights_kept_are_those_of_the_best_validation_epoch():
+    from sklearn.metrics import roc_auc_score
+
+    task, model, session = fold_of(small_cohort(), "pairs").task, Ours(epochs=60), Session()
+    model.fit(task, session)
+    aucs, (row, drug, label) = [row["val_auc"] for row in session.history], task.val.cells()
+    assert np.argmax(aucs) < 59
+    found = roc_auc_score(label, model.score(task.val.records)[row, drug])
+    assert found == pytest.approx(max(aucs), abs=2e-4)
+
+
+def test_a_fit_that_diverges_says_so():
+    with pytest.raises(InputError, match=r"lower model\.lr"):
+        Ours(epochs=3, lr=1e38).fit(fold_of(small_cohort(), "pairs").task, Session())
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("holdout", ["pairs", "patients"])
+@pytest.mark.parametrize("name", TORCH_MODELS)
+def test_a_gpu_gives_what_the_cpu_gives(name, holdout, tmp_path):
+    """Their random numbers differ, so weights are compared by their scores and fits by loss."""
+    assert torch.cuda.is_available(), "torch finds no GPU"
+    fold, losses = fold_of(small_cohort(), holdout), []
+    on_gpu, on_cpu = fitted(name, fold, 5, "cuda"), replace(configured(name))
+    on_gpu.save(tmp_path)
+    on_cpu.load(tmp_path, fold.task.schema)
+    records = fold.test.records
+    np.testing.assert_allclose(on_gpu.score(records), on_cpu.score(records), atol=2e-3)
+    for device in ("cpu", "cuda"):
+        replace(configured(name), epochs=15).fit(fold.task, session := Session(device=device))
+        losses.append(min(row["val_loss"] for row in session.history))
+    assert losses[1] == pytest.approx(losses[0], rel=0.1)
