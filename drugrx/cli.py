@@ -4,7 +4,7 @@ from importlib import import_module
 
 import typer
 
-from drugrx.commands.faults import short_messages
+from drugrx.commands.entry import entry_point
 
 COMMANDS = (
     "prepare",
@@ -33,7 +33,7 @@ for name in COMMANDS:
 
 
 def main() -> None:
-    with short_messages():
+    with entry_point():
         app(prog_name="drugrx")
 
 

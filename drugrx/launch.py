@@ -7,7 +7,7 @@ import sys
 import hydra
 from omegaconf import DictConfig
 
-from drugrx.commands.faults import short_messages
+from drugrx.commands.entry import entry_point
 
 HYDRA_ANSWERS = {"--help", "-h", "--hydra-help", "--version", "--cfg", "-c", "--info", "-i"}
 HYDRA_ANSWERS |= {"--shell-completion", "-sc"}
@@ -25,7 +25,7 @@ def main() -> None:
     flags, rest = parser.parse_known_args()
     folders = [*flags.config_dir, os.environ.get("DRUGRX_CONF", "")]
     os.environ["DRUGRX_CONF"] = os.pathsep.join(folders)
-    with short_messages():
+    with entry_point():
         if HYDRA_ANSWERS & {argument.partition("=")[0] for argument in rest}:
             from drugrx.runs.config import search_override
             from drugrx.runs.overrides import spelled_for_hydra

@@ -29,7 +29,7 @@ every_holdout = pytest.mark.parametrize("holdout", HOLDOUTS)
 
 @cache
 def configured(name: str) -> Model:
-    return build(points([f"model={name}"])[0].config["model"], Model, "model")  # type: ignore[type-abstract]
+    return build(points([f"model={name}"])[0].config["model"], Model, "model")
 
 
 def fitted(name: str, fold: Fold, epochs: int | None = None, device: str = "cpu") -> Model:

@@ -71,7 +71,7 @@ def recall_at(scored: Scored, k: int) -> float:
     """The mean over cases with a positive. A tie at the cut counts by its chance of getting in."""
     recalls = []
     for block in scored.blocks():
-        block = block[block.positive.any(axis=1)]
+        block = block[np.flatnonzero(block.positive.any(axis=1))]
         scores = np.where(block.positive | block.negative, block.scores, -1)
         last = min(k, scores.shape[1])
         cut = np.partition(scores, -last, axis=1)[:, -last, None]

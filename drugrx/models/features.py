@@ -13,7 +13,7 @@ FARTHEST = 5.0  # standard deviations; a typing error should not decide a predic
 def scaled_numbers(records: Records) -> np.ndarray:
     """Standardised numeric attributes, with the training mean where one is missing."""
     schema = records.schema
-    scaled = (records.numbers - np.float32(schema.means)) / np.float32(schema.spreads)
+    scaled = (records.numbers - np.array(schema.means, "f4")) / np.array(schema.spreads, "f4")
     return np.nan_to_num(scaled.clip(-FARTHEST, FARTHEST))
 
 

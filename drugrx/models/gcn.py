@@ -45,8 +45,10 @@ class Wiring:
         inward, outward = [], []
         for name in types:
             shape = (n, graph[name].num_nodes)
-            inward.append(ones_at(*graph[name, "rev", "patient"].edge_index.numpy()[::-1], shape))
-            outward.append(ones_at(*graph["patient", "to", name].edge_index.numpy(), shape))
+            node, patient = graph[name, "rev", "patient"].edge_index.numpy()
+            inward.append(ones_at(patient, node, shape))
+            patient, node = graph["patient", "to", name].edge_index.numpy()
+            outward.append(ones_at(patient, node, shape))
         node_weights = np.concatenate([by_degree(edges, 0) for edges in inward]) / len(types)
         to_nodes = [csr_array(_symmetric(edges).T) for edges in outward]
         heard = [

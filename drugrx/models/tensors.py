@@ -13,11 +13,11 @@ warnings.filterwarnings("ignore", "Sparse (CSR tensor support is in beta|invaria
 
 
 def csr_tensor(matrix: csr_array, device: torch.device) -> Tensor:
-    parts = (
+    starts, columns, values = (
         torch.as_tensor(np.asarray(part, kind), device=device)
         for part, kind in ((matrix.indptr, "i4"), (matrix.indices, "i4"), (matrix.data, "f4"))
     )
-    return torch.sparse_csr_tensor(*parts, size=matrix.shape, check_invariants=False)  # type: ignore[call-arg]
+    return torch.sparse_csr_tensor(starts, columns, values, matrix.shape, check_invariants=False)
 
 
 class Sparse:

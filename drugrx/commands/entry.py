@@ -1,5 +1,6 @@
-"""How an entry point ends on a fault that the user can mend."""
+"""What both entry points run within: short messages for faults, and a quick start and exit."""
 
+import gc
 import os
 import sys
 from collections.abc import Iterator
@@ -10,7 +11,9 @@ from hpcjobs.cluster import ClusterError
 
 
 @contextmanager
-def short_messages() -> Iterator[None]:
+def entry_point() -> Iterator[None]:
+    # Importing torch makes millions of objects that live to the end. Collecting is wasted on them.
+    gc.set_threshold(200_000)
     try:
         yield
     except BrokenPipeError:  # as in `drugrx results --csv | head`
@@ -20,3 +23,5 @@ def short_messages() -> Iterator[None]:
     except KeyboardInterrupt:
         print("Interrupted. Finished runs are kept.", file=sys.stderr)
         sys.exit(130)
+    finally:
+        gc.freeze()
