@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import gc
 import re
 import sys
 from collections.abc import Iterable
@@ -43,15 +42,9 @@ TimeFormat = Annotated[str | None, typer.Option(help="For dates such as 01/02/20
 
 
 def open_advisor(run: str, allow_protected: bool) -> Advisor:
-    # Searching torch's and pandas's objects for garbage would take a third of a short command.
-    gc.disable()
-    try:
-        from drugrx.clinical import Advisor
+    from drugrx.clinical import Advisor
 
-        return Advisor(run, allow_protected=allow_protected)
-    finally:
-        gc.freeze()
-        gc.enable()
+    return Advisor(run, allow_protected=allow_protected)
 
 
 def read_cases(advisor: Advisor, *files: Path | None, **style: str | None) -> Cases:

@@ -69,7 +69,7 @@ class Lookup:
         if self.chembl and (approved := drug_files.approved_drugs()):
             sources["ChEMBL's approved drugs"] = approved
         elif self.chembl:
-            remarks.append("ChEMBL's structures need `pip install 'drugrx[chem]'`")
+            remarks.append("ChEMBL's structures need `pip install '.[chem]'`")
         if not sources:
             return None, remarks[0] if remarks else "none loaded"
         smiles: dict[str, str] = {}

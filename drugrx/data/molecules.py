@@ -23,7 +23,7 @@ class Molecules(TypedDict):
 
 def require_rdkit() -> None:
     if find_spec("rdkit") is None:
-        raise UnsuitedError("Reading structures needs RDKit: pip install 'drugrx[chem]'.")
+        raise UnsuitedError("Reading structures needs RDKit: pip install '.[chem]'.")
 
 
 def _parsed(smiles: str) -> Any:

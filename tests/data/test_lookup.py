@@ -120,7 +120,7 @@ def test_a_bad_structure_is_refused_with_its_row(row, message, tmp_path):
 def test_without_the_chem_extra_the_notes_say_what_to_install(monkeypatch):
     monkeypatch.setitem(sys.modules, "datamol", None)
     found = Lookup().find(drugs("warfarin"), structures=True)
-    assert found.smiles is None and "drugrx[chem]" in found.notes["structures"]
+    assert found.smiles is None and ".[chem]" in found.notes["structures"]
 
 
 def test_a_cohort_without_names_gets_the_same_whatever_files_there_are(tmp_path):

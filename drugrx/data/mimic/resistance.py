@@ -133,7 +133,7 @@ class Resistance(MimicSource):
         )
         cultures = cultures.sort_values(["patient", "time", "case"], ignore_index=True)
         release.note("cultures with a result", len(cultures))
-        # Models take a patient's earlier cases as history, so their results must have been back.
+        # A repeat of a culture that is still pending is mostly the same infection again.
         awaited = cultures.groupby("patient")["known"].cummax().groupby(cultures["patient"]).shift()
         why = "an earlier culture's result was still awaited"
         cultures = release.drop(cultures, awaited >= cultures["time"], "cultures", why)
