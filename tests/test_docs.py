@@ -68,11 +68,7 @@ def desk(tmp_path_factory):
         patch.setenv("DRUGRX_RESULTS", str(folder / "results"))
         data = ["dataset=tables", f"dataset.path={folder / 'my_hospital'}"]
         shutil.copytree(hospital.train("sweep=deploy", "model.epochs=3", *data), folder / "RUN")
-        for name in (
-            "masked model.epochs=3",
-            "popularity",
-            "mlp model.features=paper model.epochs=3",
-        ):
+        for name in ("masked", "popularity", "mlp model.features=paper"):
             hospital.train(*f"model={name}".split(), *data)
     return folder
 

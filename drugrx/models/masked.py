@@ -42,12 +42,12 @@ class Masked(TorchModel):
     dropout: float = rate(0.25)
     case_dropout: float = rate(0.3)
     batch_size: int = positive(256)
-    hide: float = rate(0.2)
+    hide: float = rate(0.33)
     blank: float = rate(0.6)
     smoothing: float = at_least(0, 4.0)
     teacher: float = rate(0.3)
     case_weight: float = at_least(0, 0.4)
-    dose_weight: float = at_least(0, 0.3)
+    dose_weight: float = at_least(0, 0.2)
     linear: bool = True
 
     def check(self, task: Task) -> None:

@@ -3,8 +3,8 @@ hidden: 192
 dropout: 0.25
 case_dropout: 0.3  # of attributes, events and history
 case_weight: 0.4  # scales those inputs, so that they are learned more slowly than the drugs
-dose_weight: 0.3  # the same for counts and amounts
-hide: 0.2  # the share of a record that is hidden, under holdout=pairs
+dose_weight: 0.2  # the same for counts and amounts
+hide: 0.33  # the share of a record that is hidden, under holdout=pairs
 blank: 0.6  # the share of records that are hidden whole, where whole cases are held out
 smoothing: 4.0  # extra positives that every drug is credited with
 teacher: 0.3  # the share of each target that comes from EASE
