@@ -2,6 +2,7 @@
 
 import atexit
 import faulthandler
+import gc
 import io
 import multiprocessing
 import os
@@ -51,11 +52,13 @@ def serve(pipe: Connection, sweep: Sweep, task: str, work: Work) -> None:
         io.FileIO(2, "w", closefd=False), "utf-8", "backslashreplace", write_through=True
     )
     faulthandler.enable()
+    gc.freeze()  # what came with the fork stays shared, and is never searched for garbage
     # multiprocessing skips exit handlers. The jobs' own should run, but not the parent's.
     atexit._clear()
     with suppress(_Stopped):
         for job, patient in iter(pipe.recv, None):
             pipe.send(_try(job, sweep, task, work, patient=patient))
+            gc.collect()  # a job's cycles can hold large arrays
         atexit._run_exitfuncs()
 
 
