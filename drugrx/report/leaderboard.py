@@ -3,13 +3,18 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from drugrx.evaluation.splits import SPLITS
-from drugrx.report.blocks import Cell, Figure, Section, Table
+from drugrx.plotting import BLUE, PAGE, VERMILION, shortened
+from drugrx.report.blocks import Cell, Figure, Gap, Section, Table
 from drugrx.report.calibration import calibration
 from drugrx.report.names import MEASURES, MODELS, headings, model_name, split_label
 from drugrx.report.selection import SPLIT, Catalogue, Data, Pick, overrides, own_changes
 from drugrx.report.significance import METHOD, contrasts
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure as Canvas
 
 HOLDOUTS = {"pairs": "hidden pairs", "patients": "unseen patients", "time": "the latest cases"}
 EXPECTED = {  # as in sweeps/leaderboard.yaml
@@ -53,6 +58,10 @@ def _items(data: Data, main: bool) -> Iterator[Table | Figure]:
                 title = f"{HOLDOUTS[holdout]}, {split_label(split)}"
                 board = _ranked(board, _measures(data)[-1])
                 yield _table(data, board, floor, f"leaderboard{suffix}", title)
+                if main and split == SPLIT:
+                    yield _chart(data, board, floor, f"leaderboard{suffix}_figure", title)
+                if holdout != "pairs" and data.record.get("target") == "administration":
+                    yield _whole_cases(data, board, f"sets{suffix}", title)
                 if holdout != "pairs" and split == SPLIT:
                     figure = calibration(data, board, f"calibration{suffix}", title)
                     yield replace(figure, in_docs=main)
@@ -118,4 +127,47 @@ def _table(data: Data, board: Board, floor: Pick, name: str, title: str) -> Tabl
             f"The order and the two-sided tests use “{MEASURES[ranks]}”. {METHOD} Fit is the mean "
             "wall time of training one model. The highest mean of a column is bold."
         ],
+    )
+
+
+def _whole_cases(data: Data, board: Board, name: str, title: str) -> Table:
+    measures = ["jaccard", "f1_cases", "exact_match", "calibration_error"]
+    if any(pick.cell("interaction_rate").value is not None for pick in board.values()):
+        measures.append("interaction_rate")
+    return Table(
+        name=name,
+        title=f"Predicted sets of drugs for {title}",
+        source=data.label,
+        header=["Model", *headings(*measures)],
+        rows=[[label, *map(pick.cell, measures)] for label, pick in board.items()],
+        notes=["The first three are means over cases, in which two empty sets match."],
+    )
+
+
+def _chart(data: Data, board: Board, floor: Pick, name: str, title: str) -> Figure:
+    measures = _measures(data)[::-1]
+    found = {label: pick for label, pick in board.items() if pick.runs}
+
+    def draw(canvas: "Canvas") -> None:
+        panels = canvas.subplots(1, len(measures), sharey=True)
+        for axes, measure in zip(panels, measures, strict=True):
+            if (level := floor.cell(measure).value) is not None:
+                axes.axvline(level, color=VERMILION, linestyle="--", linewidth=0.8)
+            for row, cell in enumerate(pick.cell(measure) for pick in found.values()):
+                if cell.value is not None:
+                    axes.errorbar(cell.value, row, xerr=cell.sd, fmt="o", color=BLUE)
+            axes.set_xlabel(MEASURES[measure])
+            axes.grid(axis="y", color="0.92")
+        panels[0].set_yticks(range(len(found)), [shortened(label) for label in found])
+        panels[0].invert_yaxis()
+
+    return Figure(
+        name=name,
+        title=f"All models on {title}",
+        source=data.label,
+        draw=draw if found else Gap("No model has runs yet."),
+        size=(PAGE, 0.8 + 0.15 * len(found)),
+        runs=[run for pick in found.values() for run in pick.runs],
+        notes=["Mean ± sd over seeds. The dashed line is popularity."],
+        in_docs=True,
     )
