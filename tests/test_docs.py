@@ -20,10 +20,10 @@ from tests.clinical import hospital
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 REAL = {
-    "paper": r"dataset=paper|sweep=table",
+    "paper": "dataset=paper",
     "diabetes130": "sweep=prescription",
     "armd-ecoli": "sweep=resistance",
-    "mimic4-demo": "mimic4_demo|=DIR",
+    "mimic4-demo": r"mimic4\w*_demo|=DIR",
 }
 
 

@@ -87,7 +87,7 @@ def document(sections: Sequence[Section]) -> str:
     lines = [PREAMBLE + r"\begin{document}"]
     further = {"table": itertools.count(1), "figure": itertools.count(1)}
     for section in sections:
-        lines += ["", rf"\section*{{{escaped(section.title)}}}", escaped(section.intro)]
+        lines += ["", rf"\section*{{{escaped(section.title)}}}", escaped(section.intro), ""]
         for item in section.items:
             kind = "table" if isinstance(item, Table) else "figure"
             number = item.number.split()[-1] if item.number else f"S{next(further[kind])}"

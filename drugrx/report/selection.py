@@ -41,7 +41,11 @@ class Pick:
     def cell(self, measure: str, published: str = "", digits: int = 3) -> Cell:
         if isinstance(self.found, Gap):
             return Cell(gap=self.found, published=published)
-        return Cell.of(self.found.per_seed(measure).values(), self.runs, digits, published)
+        values = self.found.per_seed(measure)
+        runs = [
+            run for run in self.runs if run.record["seed"] in values
+        ]  # others had too few cells
+        return Cell.of(values.values(), runs, digits, published)
 
     def label(self, text: str) -> Cell:
         """A row's name, with what its model lacked as a footnote."""

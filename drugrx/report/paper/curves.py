@@ -163,7 +163,7 @@ def figure04(data: Data) -> Figure:
         draw=draw if runs else list(picks.values())[-1].gap or draw,
         size=(PAGE, 2.0),
         runs=runs,
-        notes=[_BAND, "The weights of the epoch with the lowest validation loss are kept."],
+        notes=[_BAND, "The weights of the epoch with the best validation AUC are kept."],
         in_docs=True,
     )
 
