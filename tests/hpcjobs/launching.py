@@ -15,8 +15,9 @@ from hpcjobs.states import survey
 from hpcjobs.sweep import run_sweep
 
 LAUNCHER = """\
-import pickle, sys
+import pickle, signal, sys
 from hpcjobs.sweep import run_sweep
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a background shell has it ignored
 print(run_sweep(**pickle.load(open(sys.argv[1], "rb"))).message)
 """
 

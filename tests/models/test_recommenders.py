@@ -197,7 +197,7 @@ def test_a_saved_safedrug_needs_neither_rdkit_nor_the_knowledge(tmp_path, monkey
     loaded.load(tmp_path, schema)
     records = fold.test.records
     assert np.array_equal(loaded.score(replace(records, schema=schema)), model.score(records))
-    with pytest.raises(UnsuitedError, match=r"drugrx\[chem\]"):
+    with pytest.raises(UnsuitedError, match=r"\.\[chem\]"):
         loaded.check(fold.task)
 
 

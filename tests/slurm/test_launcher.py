@@ -41,7 +41,7 @@ def assert_equal_to_local(overrides, monkeypatch, tmp_path):
 def test_a_site_file_results_equal_to_local_ones_and_the_report(results, monkeypatch, tmp_path):
     site = tmp_path / "conf" / "cluster" / "campus.yaml"
     site.parent.mkdir(parents=True)
-    site.write_text("defaults: [slurm]\npartition: urgent\nsetup: [unset DRUGRX_RESULTS]\n")
+    site.write_text("defaults: [slurm, _self_]\npartition: urgent\nsetup: [unset DRUGRX_RESULTS]\n")
     sweep = ["model=popularity", "seed=range(4)"]
     on_slurm = ["cluster=campus", "cluster.runs_per_task=2", "cluster.wait=true", "report=true"]
     said = launch(*sweep, *on_slurm, "--config-dir", tmp_path / "conf")
