@@ -22,7 +22,7 @@ from drugrx.models.event_gin import EventGin
 from drugrx.models.gamenet import GameNet
 from drugrx.models.hhgat import Hhgat
 from drugrx.models.masked import Masked
-from drugrx.models.mlp import Mlp
+from drugrx.models.mlp import Perceptron
 from drugrx.models.multitask import Multitask
 from drugrx.models.ours import Ours
 from drugrx.models.safedrug import SafeDrug
@@ -67,7 +67,7 @@ def main() -> None:
     name = torch.cuda.get_device_name() if device == "cuda" else device
     table(f"Simulated, on {name}", "drugrx", "plain PyG", "speed-up")
     row([f"Ours, {options.seeds} seeds", f"{ours:.2f} s", f"{plain:.2f} s", f"{plain / ours:.1f}×"])
-    for kind in (Masked, Hhgat, GameNet, SafeDrug, Mlp, Multitask, EventGin):
+    for kind in (Masked, Hhgat, GameNet, SafeDrug, Perceptron, Multitask, EventGin):
         row([kind.__name__, f"{every_seed(partial(fit, kind), 1):.2f} s", "", ""])
 
 

@@ -1,6 +1,7 @@
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from drugrx.data.paper import Paper
@@ -26,7 +27,10 @@ def informed():
 
 
 def test_one_model_serves_blank_and_partial_records():
-    model, fold = trained(COHORT.without(["icd", "procedure"]))  # else drugs have little to add
+    # Drugs come in twins, so a record tells much that nothing else does.
+    outcomes = COHORT.outcomes[COHORT.outcomes["drug"] % 2 == 0]
+    twins = pd.concat([outcomes, outcomes.assign(drug=outcomes["drug"] + 1)])
+    model, fold = trained(replace(COHORT, outcomes=twins.sort_values(["case", "drug"])))
     # So few test cases put a floor of noise under the error, which a regression shows.
     floor = measures(fitted("logistic", fold), fold)["calibration_error"]
     assert measures(model, fold)["calibration_error"] < floor + 0.005
@@ -38,7 +42,7 @@ def test_one_model_serves_blank_and_partial_records():
         Scored(model.score(records), hidden, absent)[begun].ranking().auc()
         for records in (whole.blank(), partial)
     )
-    assert partial_auc > blank_auc + 0.005
+    assert partial_auc > blank_auc + 0.05
 
 
 @pytest.mark.parametrize(
