@@ -55,6 +55,7 @@ def timed(side: Callable[[EventGin, Task], Epoch], folder: Path, threads: int) -
     parts = np.repeat([TRAIN, VAL, TEST], [len(cohort.cases) - 2 * HELD_OUT, HELD_OUT, HELD_OUT])
     task = Fold.of(cohort, Assignment("patients", cohort.scored, parts)).task
     model = build(points(["model=event_gin"])[0].config["model"], Model, "model")
+    model.cases_per_epoch = len(task.train)  # both sides pass over every case
     model.shapes = model.measure(task, Session())
     model.network = model.build(task.schema)
     optimiser = torch.optim.AdamW(model.network.parameters(), model.lr, fused=True)

@@ -19,7 +19,7 @@ from drugrx.models.base import Session
 from drugrx.models.event_graphs import Encoder, Graphs, Layer, Windows
 from drugrx.models.features import attribute_features, history_features, n_case_features
 from drugrx.models.heads import DrugHeads, base_logits, require_few_weights
-from drugrx.models.rows import RowLesson, RowModel, batches, labelled_rows
+from drugrx.models.rows import RowLesson, RowModel, batches
 from drugrx.models.tensors import Sparse
 from drugrx.models.training import Lesson
 from drugrx.settings import at_least, positive, rate
@@ -170,14 +170,14 @@ class SeparateLesson(RowLesson):
         losses = torch.stack(
             [
                 _drug_losses(self.model.forward(self.val_inputs, rows), *self.labels(val, rows))
-                for rows in batches(labelled_rows(val), self.model.batch_size)
+                for rows in batches(self.val_rows, self.model.batch_size)
             ]
         ).sum(dim=0)
         network.validating = False
         for drug in torch.nonzero(losses < network.best_losses).flatten().tolist():
             network.kept[drug].load_state_dict(network.live[drug].state_dict())
             network.best_losses[drug] = losses[drug]
-        return network.best_losses.sum().item() / val.n_cells
+        return network.best_losses.sum().item() / self.val_cells
 
 
 def _drug_losses(logits: Tensor, labels: Tensor, known: Tensor) -> Tensor:

@@ -24,6 +24,8 @@ class RowModel(TorchModel):
     """In an epoch. Batches shrink to give them, so that a small cohort is not left half learned."""
 
     batch_size: int = positive(256)
+    cases_per_epoch: int = positive(50_000)
+    """Past this many, an epoch trains on a fresh sample and validates on a fixed one."""
 
     @abstractmethod
     def inputs(self, records: Records) -> Any:
@@ -52,11 +54,17 @@ class RowLesson:
         self.train_inputs = model.inputs(task.train.records)
         shared = task.val.records is task.train.records
         self.val_inputs = self.train_inputs if shared else model.inputs(task.val.records)
+        rows = np.random.default_rng(0).permutation(labelled_rows(task.val))
+        self.val_rows = np.sort(rows[: model.cases_per_epoch])
+        cells = (
+            np.diff(task.val.known.indptr) if task.val.known is not None else task.schema.n_drugs
+        )
+        self.val_cells = int(np.broadcast_to(cells, len(task.val))[self.val_rows].sum())
 
     def steps(self) -> list[np.ndarray]:
         rows = labelled_rows(self.task.train)
         size = min(self.model.batch_size, -(-len(rows) // self.model.fewest_steps))
-        return batches(shuffled(rows), size)
+        return batches(shuffled(rows)[: self.model.cases_per_epoch], size)
 
     def losses(self, epoch: int) -> Iterator[Tensor]:
         for batch in self.steps():
@@ -66,10 +74,10 @@ class RowLesson:
     def validation_loss(self) -> float:
         val, total = self.task.val, 0.0
         size = max(1, CELLS_PER_CHUNK // max(1024, self.task.schema.n_drugs))
-        for batch in batches(labelled_rows(val), size):
+        for batch in batches(self.val_rows, size):
             logits = self.model.forward(self.val_inputs, batch)
             total += self.summed_loss(logits, *self.labels(val, batch)).item()
-        return total / val.n_cells
+        return total / self.val_cells
 
     def summed_loss(self, logits: Tensor, labels: Tensor, known: Tensor) -> Tensor:
         """What validation adds up over the labelled cells."""

@@ -99,6 +99,7 @@ def test_unknown_cases_are_dropped_only_on_request_and_counted(read):
         ("case\n1\n2\n1\n", GIVEN, "row 4, column 'case': '1' is listed twice"),
         ("case,age\n1,7\n,8\n", GIVEN, "row 3, column 'case': the cell is empty"),
         ("case,age\n1,7\nTotal,7\n", GIVEN, "summary row"),
+        ("case,age\n-,years\n1,7\n", GIVEN, "row 2, column 'case': .* row of units"),
         ("case,age\n", GIVEN, "no cases"),
         ("case,patient\n1,p1\n2,P1\n", GIVEN, "differs from another patient"),
         ("case,patient\n1,p1\n2,\n", GIVEN, "column 'patient': the cell is empty"),

@@ -86,3 +86,13 @@ def test_a_gpu_gives_what_the_cpu_gives(name, holdout, tmp_path):
         replace(configured(name), epochs=15).fit(fold.task, session := Session(device=device))
         losses.append(min(row["val_loss"] for row in session.history))
     assert losses[1] == pytest.approx(losses[0], rel=0.1)
+
+
+def test_an_epoch_of_a_large_cohort_is_a_fresh_sample():
+    task = fold_of(small_cohort(), "patients").task
+    model = replace(configured("gamenet"), epochs=1, cases_per_epoch=30)
+    model.fit(task, Session())
+    lesson = model.lesson(task, Session())
+    first, second = (set(np.concatenate(lesson.steps())) for _ in range(2))
+    assert len(first) == len(second) == len(lesson.val_rows) == 30 and first != second
+    assert lesson.val_cells == 30 * task.schema.n_drugs

@@ -11,6 +11,7 @@ task_weights: dynamic  # fixed weighs all drugs alike
 temperature: 2.0  # of the dynamic weights; the higher, the more alike they are
 epochs: 60
 batch_size: 512
+cases_per_epoch: 50000  # past this many, an epoch takes a sample
 lr: 0.004
 weight_decay: 0.1
 plateau_patience: 4

@@ -8,6 +8,7 @@ interaction_weight: 1.0  # 1 is the paper's
 temperature: 0.5  # the higher, the more often a case over the target gets the interaction loss
 cooling: 0.85  # the temperature's factor per epoch
 batch_size: 256
+cases_per_epoch: 50000  # past this many, an epoch takes a sample
 epochs: 60
 lr: 0.005
 weight_decay: 0.0

@@ -12,6 +12,7 @@ averaging: 1.5  # epochs that the moving average of the weights spans; 0 for non
 imputation: flag  # the mean and a flag; sample draws missing values, as the paper does
 epochs: 30
 batch_size: 512
+cases_per_epoch: 50000  # past this many, an epoch takes a sample
 lr: 0.004
 weight_decay: 0.0
 plateau_patience: 10

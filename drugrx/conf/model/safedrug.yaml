@@ -7,6 +7,7 @@ target_rate: 0.06  # the share of a case's predicted pairs that may interact
 tolerance: 0.05  # this far over the target, a case gets the interaction loss alone
 interaction_weight: 0.0005
 batch_size: 256
+cases_per_epoch: 50000  # past this many, an epoch takes a sample
 epochs: 60
 lr: 0.01
 weight_decay: 0.0

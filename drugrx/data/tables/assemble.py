@@ -109,6 +109,9 @@ class Reader:
         if not len(case.codes):
             raise InputError(f"{path} has a header but no cases.")
         case.refuse(matches(case.values, SUMMARY), "is a summary row. Remove it.")
+        case.refuse(
+            matches(case.values, "[-–—?.]+"), "is no id. If it is a row of units, remove it."
+        )
         case.refuse_rows(
             pd.Index(case.codes).duplicated(),
             "is listed twice. A case has one row; give a patient's admissions different cases.",
