@@ -32,7 +32,7 @@ def timings(shape: str, folder: Path) -> Iterator[tuple[str, float]]:
     run = next(run.path for run in stored_runs() if run.record["model"] == "masked")
     yield timed("results")
     yield timed("status")
-    yield timed("compare", "masked", "popularity")
+    yield timed("compare", *(f"{name} subset.protected=false" for name in ("masked", "popularity")))
     yield timed("sync", "--to", folder / "wandb", note=", two runs to files")
     yield timed("report")
     yield timed("predict", run, cases, "--csv", note=", every case")

@@ -5,6 +5,7 @@ rows of each block and parse those alone, so memory follows what is kept.
 """
 
 import csv
+import os
 import re
 from collections import deque
 from collections.abc import Generator, Iterator, Mapping, Sequence
@@ -26,9 +27,9 @@ from drugrx.errors import InputError
 
 ID, NUMBER, TIME = pa.int64(), pa.float64(), pa.timestamp("us")
 TEXT = pa.dictionary(pa.int32(), pa.string())
-BLOCK_BYTES = 2 << 20
-WORKERS = 3  # More would wait for the decompression.
-READ_AHEAD, IN_FLIGHT = 3, 8
+BLOCK_BYTES = 4 << 20
+WORKERS = min(3, os.cpu_count() or 1)  # More would wait for the decompression.
+READ_AHEAD, IN_FLIGHT = 3, 6
 USE_THE_ORIGINAL = "Use the file as PhysioNet provides it."
 
 
