@@ -4,14 +4,13 @@ The cohort is simulated at the paper's size, and most runs are copies: only the 
 """
 
 import os
-import subprocess
-import sys
 import tempfile
 import time
 
 import pandas as pd
 from sklearn import metrics
 
+from benchmarks.timing import python
 from drugrx.runs.store import Run, stored_runs
 from tests.report.stores import fill
 
@@ -21,12 +20,6 @@ DATASET = [
     "dataset.drugs=92",
     "dataset.drugs_per_case=5",
 ]
-
-
-def python(*arguments: str) -> float:
-    started = time.perf_counter()
-    subprocess.run([sys.executable, "-m", *arguments], check=True, stdout=subprocess.DEVNULL)
-    return time.perf_counter() - started
 
 
 def recompute(runs: list[Run]) -> float:
@@ -53,11 +46,12 @@ def recompute(runs: list[Run]) -> float:
 def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         os.environ["DRUGRX_RESULTS"] = folder
-        python("drugrx.launch", *DATASET, "holdout=pairs,patients", "wandb.mode=disabled")
+        python("-m", "drugrx.launch", *DATASET, "holdout=pairs,patients", "wandb.mode=disabled")
         fill(["sweep=paper", *DATASET], stored_runs())
         runs = stored_runs()
         print(f"| {len(runs):,} runs | Seconds |\n|---|--:|")
-        print(f"| `drugrx report`: all tables and figures | {python('drugrx.cli', 'report'):.1f} |")
+        seconds = python("-m", "drugrx.cli", "report").seconds
+        print(f"| `drugrx report`: all tables and figures | {seconds:.1f} |")
         print(f"| pandas and scikit-learn on the predictions: one table | {recompute(runs):.1f} |")
 
 
