@@ -17,11 +17,11 @@ import numpy as np
 import pandas as pd
 
 from drugrx.clinical import Advisor
+from drugrx.clinical.calibrating import ON_RECORD
 from drugrx.data.cache import open_cohort
 from drugrx.data.cohort import Cohort
 from drugrx.evaluation.metrics import Scored, calibration_error, reliability
 from drugrx.evaluation.ranking import Ranking
-from drugrx.runs.calibration import ON_RECORD
 from drugrx.runs.store import Run, stored_runs
 from drugrx.runs.summary import mean_and_sd
 

@@ -15,13 +15,13 @@ import torch
 from torch import Tensor
 
 from benchmarks.prepare import alone
-from drugrx.data.amr_uti import AmrUti
 from drugrx.data.cohort import Cohort
+from drugrx.data.sources.amr_uti import AmrUti
 from drugrx.evaluation.folds import Fold, Task
 from drugrx.evaluation.splits import TEST, TRAIN, VAL, Assignment
 from drugrx.models.base import Model, Session
 from drugrx.models.event_gin import EventGin
-from drugrx.runs.config import build, points
+from drugrx.runs.planning.config import build, points
 from tests.data.amr_uti_files import write_amr_uti
 
 HELD_OUT = 100  # a fold needs its other two parts

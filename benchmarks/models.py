@@ -12,7 +12,7 @@ from pathlib import Path
 
 from benchmarks.shapes import SHAPES, write_tables
 from benchmarks.timing import python, row, table
-from drugrx.runs.config import options
+from drugrx.runs.planning.config import options
 
 
 def cell(model: str, results: Path, overrides: list[str]) -> str:

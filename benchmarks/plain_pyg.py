@@ -20,7 +20,7 @@ from torch_geometric.utils import degree
 from drugrx.data.cohort import Cohort
 from drugrx.evaluation.folds import Fold, Part
 from drugrx.evaluation.splits import Protocol, assign
-from drugrx.models.graph import training_graph
+from drugrx.models.graph.nodes import training_graph
 
 
 class BipartiteGcn(MessagePassing):

@@ -26,7 +26,7 @@ from drugrx.data.mimic.simulated.drugs import DECOYS_PER_DOSE
 from drugrx.data.mimic.simulated.folder import write_folder
 from drugrx.data.source import Source
 from drugrx.data.synthetic import Synthetic
-from drugrx.runs.config import source_from
+from drugrx.runs.planning.config import source_from
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,7 @@ from drugrx.evaluation.folds import Fold
 from drugrx.evaluation.splits import Protocol, assign
 from drugrx.models.base import Session
 from drugrx.models.ours import Ours
-from drugrx.runs.config import source_from
+from drugrx.runs.planning.config import source_from
 from drugrx.runs.store import stored_runs
 
 SEEDS, REPEATS = 10, 3

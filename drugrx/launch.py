@@ -27,8 +27,8 @@ def main() -> None:
     os.environ["DRUGRX_CONF"] = os.pathsep.join(folders)
     with entry_point():
         if HYDRA_ANSWERS & {argument.partition("=")[0] for argument in rest}:
-            from drugrx.runs.config import search_override
-            from drugrx.runs.overrides import spelled_for_hydra
+            from drugrx.runs.planning.config import search_override
+            from drugrx.runs.planning.overrides import spelled_for_hydra
 
             overrides = [spelled_for_hydra(argument) for argument in rest if _is_override(argument)]
             others = [argument for argument in rest if not _is_override(argument)]

@@ -19,7 +19,7 @@ from drugrx.evaluation.folds import Fold
 from drugrx.evaluation.schema import Schema
 from drugrx.evaluation.splits import TEST, Holdout, Protocol, assign, cell_numbers
 from drugrx.models.base import Model, Session
-from drugrx.runs.config import build, options, points
+from drugrx.runs.planning.config import build, options, points
 
 HOLDOUTS = ("pairs", "patients", "time")
 BRIEF = 2  # epochs, where it does not matter how much is learned

@@ -9,6 +9,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from drugrx.clinical.calibrating import score_hidden
+from drugrx.clinical.calibration import ALERT_RATES, Calibration
 from drugrx.clinical.cases import Cases, listed
 from drugrx.clinical.clashes import Clashes
 from drugrx.clinical.explanation import Explainer, blocks
@@ -18,7 +20,6 @@ from drugrx.data.tables import Style
 from drugrx.errors import InputError, UnsuitedError
 from drugrx.evaluation.recommendation import recommend
 from drugrx.evaluation.records import Records, row_numbers
-from drugrx.runs.calibration import ALERT_RATES, Calibration, score_hidden
 from drugrx.runs.protected import is_protected
 from drugrx.runs.store import find_run
 

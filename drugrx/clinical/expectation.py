@@ -7,13 +7,13 @@ import numpy as np
 import pandas as pd
 from scipy.sparse import csr_array, hstack
 
+from drugrx.clinical.calibration import expit
 from drugrx.clinical.explanation import blocks
 from drugrx.data.cohort import Cohort
-from drugrx.data.knowledge import Knowledge
+from drugrx.data.drugs.knowledge import Knowledge
 from drugrx.evaluation.records import Records, ones_at
 from drugrx.evaluation.schema import Schema
 from drugrx.models.features import attribute_features, scaled_numbers
-from drugrx.runs.calibration import expit
 
 FOLDS, MOST_FITTED, RIDGE = 3, 20_000, 2.0
 MOST_FEATURES, RAREST_FEATURE, CASES_PER_FEATURE = 300, 10, 10

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from drugrx.clinical.calibration import logit
 from drugrx.clinical.loading import Trained
 from drugrx.evaluation.records import Records, row_numbers
 from drugrx.models.base import CELLS_PER_CHUNK
-from drugrx.runs.calibration import logit
 
 PROBES, FEWEST_EACH, MOST_EACH = 400_000, 4, 200
 TRIALS = 8  # cases on which an input is tried, to tell where it is worth a probe

@@ -5,12 +5,12 @@ from pathlib import Path
 
 import yaml
 
+from drugrx.clinical.calibration import Calibration
 from drugrx.errors import InputError
 from drugrx.evaluation.schema import Schema
 from drugrx.models.base import Model
 from drugrx.paths import conf_dirs
 from drugrx.runs import store
-from drugrx.runs.calibration import Calibration
 from drugrx.runs.spec import model_class, new_model
 
 CAVEAT = "This is a research tool. It describes past practice, and is not medical advice."

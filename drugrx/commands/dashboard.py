@@ -5,9 +5,9 @@ from drugrx.commands.sync import Entity, Project
 
 def dashboard(project: Project = None, entity: Entity = None) -> None:
     """Create or update the W&B workspace: models × splits, curves and sensitivity."""
-    from drugrx.runs.dashboard import publish, varied_settings
-    from drugrx.runs.mirror import WandbSettings
-    from drugrx.runs.wb.upload import mirrored
+    from drugrx.runs.wandb.dashboard import publish, varied_settings
+    from drugrx.runs.wandb.mirror import WandbSettings
+    from drugrx.runs.wandb.upload import mirrored
 
     runs = mirrored(project, entity)
     default = WandbSettings(project=project or WandbSettings.project, entity=entity)

@@ -21,7 +21,7 @@ def prepare(
 ) -> None:
     """Read a data set into the cache, and print the rows read, dropped and kept."""
     from drugrx.data.cache import cohort_folder, open_cohort
-    from drugrx.runs.config import source_from
+    from drugrx.runs.planning.config import source_from
 
     fingerprint, flow = prepare_with_progress(source_from(overrides or []))
     cohort = open_cohort(fingerprint)

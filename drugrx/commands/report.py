@@ -23,8 +23,8 @@ def report(
 ) -> None:
     """Write the tables, the figures and one HTML page from the stored runs."""
     from drugrx.report.blocks import Table
-    from drugrx.report.markdown import ResultsPage
-    from drugrx.report.output import PAGE, write_report
+    from drugrx.report.formats.markdown import ResultsPage
+    from drugrx.report.formats.output import PAGE, write_report
     from drugrx.report.sections import sections
     from drugrx.report.selection import Catalogue
 

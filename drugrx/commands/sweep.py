@@ -14,8 +14,8 @@ from drugrx.data.source import Source
 from drugrx.data.tables import Tables
 from drugrx.errors import InputError
 from drugrx.paths import results_dir
-from drugrx.runs.config import build, points
-from drugrx.runs.plan import Options, plan
+from drugrx.runs.planning.config import build, points
+from drugrx.runs.planning.plan import Options, plan
 from drugrx.runs.store import Run, runs_dir
 from hpcjobs.cluster import Cluster, SlurmCluster
 from hpcjobs.sweep import run_sweep
@@ -57,7 +57,7 @@ def sweep(overrides: Sequence[str]) -> None:
     try:
         outcome = run_sweep(
             planned.jobs,
-            worker="drugrx.runs.worker:work",
+            worker="drugrx.commands.work:work",
             done_dir=runs_dir(),
             state_dir=results_dir() / "jobs",
             cluster=cluster,

@@ -27,7 +27,7 @@ def sync(
     ] = None,
 ) -> None:
     """Upload to W&B the finished runs that it does not have yet. Only aggregates go out."""
-    from drugrx.runs.wb.upload import export, mirrored, upload
+    from drugrx.runs.wandb.upload import export, mirrored, upload
 
     runs = mirrored(project, entity, every=every)
     pending = [(run, settings) for run, settings in runs if not settings.has(run.id)]

@@ -15,7 +15,7 @@ subset:
   without: []  # attributes and kinds of event to drop
   protected: true  # false drops religion, ethnicity, insurance and marital status
 knowledge:
-  _target_: drugrx.data.lookup.Lookup
+  _target_: drugrx.data.drugs.lookup.Lookup
   interactions: null  # a file or folder of pairs, or none; null takes DRUGRX_DATA/ddinter if present
   skip_levels: [minor, unknown]  # values of the Level column that do not count
   structures: null  # a file with the columns name and smiles, which goes before ChEMBL

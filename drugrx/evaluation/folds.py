@@ -8,7 +8,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from drugrx.data.cohort import Cohort
-from drugrx.data.knowledge import Knowledge
+from drugrx.data.drugs.knowledge import Knowledge
 from drugrx.errors import InputError
 from drugrx.evaluation.records import Records, earlier_cases, ones_at, row_numbers
 from drugrx.evaluation.schema import Schema

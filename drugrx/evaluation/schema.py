@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from drugrx.data.cohort import Cohort
-from drugrx.data.knowledge import Knowledge
+from drugrx.data.drugs.knowledge import Knowledge
 
 
 @dataclass(frozen=True, kw_only=True)

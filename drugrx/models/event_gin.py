@@ -16,11 +16,11 @@ from drugrx.evaluation.folds import Task
 from drugrx.evaluation.records import Records
 from drugrx.evaluation.schema import Schema
 from drugrx.models.base import Session
-from drugrx.models.event_graphs import Encoder, Graphs, Layer, Windows
 from drugrx.models.features import attribute_features, history_features, n_case_features
-from drugrx.models.heads import DrugHeads, base_logits, require_few_weights
+from drugrx.models.graph.event_graphs import Encoder, Graphs, Layer, Windows
+from drugrx.models.nn.heads import DrugHeads, base_logits, require_few_weights
+from drugrx.models.nn.tensors import Sparse
 from drugrx.models.rows import RowLesson, RowModel, batches
-from drugrx.models.tensors import Sparse
 from drugrx.models.training import Lesson
 from drugrx.settings import at_least, positive, rate
 

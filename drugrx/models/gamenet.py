@@ -11,10 +11,15 @@ from torch import Tensor, nn
 from drugrx.evaluation.folds import Task
 from drugrx.evaluation.schema import Schema
 from drugrx.models.base import Session
-from drugrx.models.recommender import Recommender, RecommenderLesson, base_logits, interactions
-from drugrx.models.tensors import Sparse
+from drugrx.models.nn.tensors import Sparse
+from drugrx.models.sequence.recommender import (
+    Recommender,
+    RecommenderLesson,
+    base_logits,
+    interactions,
+)
+from drugrx.models.sequence.visits import Batch, Pooling, VisitEncoder
 from drugrx.models.training import Lesson
-from drugrx.models.visits import Batch, Pooling, VisitEncoder
 from drugrx.settings import at_least, positive, rate
 
 GRAPH_DROPOUT = 0.3

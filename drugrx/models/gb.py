@@ -7,7 +7,7 @@ import numpy as np
 
 from drugrx.evaluation.folds import Task
 from drugrx.models.base import Session
-from drugrx.models.trees import TreeModel, Trees, steps_to
+from drugrx.models.tabular.trees import TreeModel, Trees, steps_to
 from drugrx.settings import at_least, positive
 
 

@@ -15,12 +15,12 @@ from drugrx.evaluation.folds import Task
 from drugrx.evaluation.records import Records, row_numbers
 from drugrx.evaluation.schema import Schema
 from drugrx.models.base import Session
-from drugrx.models.decoder import Decoder
-from drugrx.models.graph import patient_features
-from drugrx.models.metapaths import Metapaths
-from drugrx.models.pairs_lesson import PairLesson, Pairs, history_edges
-from drugrx.models.poincare import Ball
-from drugrx.models.tensors import Sparse
+from drugrx.models.graph.decoder import Decoder
+from drugrx.models.graph.metapaths import Metapaths
+from drugrx.models.graph.nodes import patient_features
+from drugrx.models.graph.pairs_lesson import PairLesson, Pairs, history_edges
+from drugrx.models.graph.poincare import Ball
+from drugrx.models.nn.tensors import Sparse
 from drugrx.models.training import Lesson, TorchModel
 from drugrx.settings import at_least, positive, rate
 

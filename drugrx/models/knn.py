@@ -8,7 +8,7 @@ import numpy as np
 from drugrx.evaluation.folds import Part, Task, labelled_rows
 from drugrx.evaluation.records import Records
 from drugrx.models.base import Session
-from drugrx.models.pairs import Cells, PairModel, sample
+from drugrx.models.tabular.pairs import Cells, PairModel, sample
 from drugrx.settings import at_least, require_positives
 
 PRIORS = (0.5, 2, 8, 32, 128)  # votes for the drug's overall rate, beside those of the neighbours

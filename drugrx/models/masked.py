@@ -16,12 +16,12 @@ from drugrx.evaluation.ranking import Ranking
 from drugrx.evaluation.records import Records
 from drugrx.evaluation.schema import Schema
 from drugrx.models.base import Session
-from drugrx.models.dropout import ReluAndDrop
 from drugrx.models.features import case_features, n_case_features
 from drugrx.models.logistic import Logistic
-from drugrx.models.masking import MaskingLesson
-from drugrx.models.record_features import DoseScales, n_record_features, record_features
-from drugrx.models.tensors import Sparse, dense
+from drugrx.models.nn.dropout import ReluAndDrop
+from drugrx.models.nn.masking import MaskingLesson
+from drugrx.models.nn.record_features import DoseScales, n_record_features, record_features
+from drugrx.models.nn.tensors import Sparse, dense
 from drugrx.models.training import Lesson, TorchModel
 from drugrx.settings import at_least, positive, rate
 

@@ -15,7 +15,7 @@ from drugrx.evaluation.folds import Part, Task
 from drugrx.evaluation.records import Records
 from drugrx.evaluation.schema import Schema
 from drugrx.models.base import Model, Session
-from drugrx.models.pairs import Cells, PairModel
+from drugrx.models.tabular.pairs import Cells, PairModel
 from drugrx.models.training import Lesson, TorchModel
 from drugrx.settings import at_least, positive, rate, require_positives
 

@@ -15,10 +15,10 @@ from drugrx.evaluation.records import Records
 from drugrx.evaluation.schema import Schema
 from drugrx.models.base import Session
 from drugrx.models.features import case_features, n_case_features
-from drugrx.models.heads import DrugHeads, base_logits, require_few_weights
-from drugrx.models.imputation import category_counts, with_sampled_gaps
+from drugrx.models.nn.heads import DrugHeads, base_logits, require_few_weights
+from drugrx.models.nn.tensors import Sparse
 from drugrx.models.rows import RowLesson, RowModel
-from drugrx.models.tensors import Sparse
+from drugrx.models.tabular.imputation import category_counts, with_sampled_gaps
 from drugrx.models.training import Lesson
 from drugrx.settings import at_least, positive, rate
 

@@ -10,11 +10,11 @@ from drugrx.evaluation.folds import Task
 from drugrx.evaluation.records import Records
 from drugrx.evaluation.schema import Schema
 from drugrx.models.base import Session
-from drugrx.models.decoder import Decoder
-from drugrx.models.gcn import RelationalGcn, Wiring, from_patients_side
-from drugrx.models.graph import neighbours, node_counts, training_graph
-from drugrx.models.pairs_lesson import PairLesson, Pairs, history_edges
-from drugrx.models.tensors import Sparse
+from drugrx.models.graph.decoder import Decoder
+from drugrx.models.graph.gcn import RelationalGcn, Wiring, from_patients_side
+from drugrx.models.graph.nodes import neighbours, node_counts, training_graph
+from drugrx.models.graph.pairs_lesson import PairLesson, Pairs, history_edges
+from drugrx.models.nn.tensors import Sparse
 from drugrx.models.training import Lesson, TorchModel
 from drugrx.settings import at_least, positive, rate
 

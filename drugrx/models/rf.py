@@ -8,7 +8,7 @@ from scipy.special import logit
 
 from drugrx.evaluation.folds import Task
 from drugrx.models.base import Session
-from drugrx.models.trees import TreeModel, Trees, steps_to
+from drugrx.models.tabular.trees import TreeModel, Trees, steps_to
 from drugrx.settings import at_least, positive
 
 SUREST = 1e-6  # a unanimous forest would give an infinite logit

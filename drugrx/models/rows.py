@@ -13,7 +13,7 @@ from torch.nn.functional import binary_cross_entropy_with_logits
 from drugrx.evaluation.folds import Part, Task, labelled_rows
 from drugrx.evaluation.records import Records
 from drugrx.models.base import CELLS_PER_CHUNK, Session
-from drugrx.models.tensors import dense
+from drugrx.models.nn.tensors import dense
 from drugrx.models.training import Lesson, TorchModel
 from drugrx.settings import positive
 

@@ -8,15 +8,15 @@ import torch
 from scipy.sparse import csr_array
 from torch import Tensor, nn
 
-from drugrx.data import molecules
+from drugrx.data.drugs import molecules
 from drugrx.evaluation.folds import Task
 from drugrx.evaluation.records import ones_at
 from drugrx.evaluation.schema import Schema
 from drugrx.models.base import Session
-from drugrx.models.recommender import Recommender, RecommenderLesson, base_logits
-from drugrx.models.tensors import Sparse
+from drugrx.models.nn.tensors import Sparse
+from drugrx.models.sequence.recommender import Recommender, RecommenderLesson, base_logits
+from drugrx.models.sequence.visits import Batch, Pooling, VisitEncoder
 from drugrx.models.training import Lesson
-from drugrx.models.visits import Batch, Pooling, VisitEncoder
 from drugrx.settings import at_least, positive, rate
 
 

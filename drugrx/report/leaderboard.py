@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 from drugrx.evaluation.splits import SPLITS
 from drugrx.plotting import BLUE, PAGE, VERMILION, shortened
 from drugrx.report.blocks import Cell, Figure, Gap, Section, Table
-from drugrx.report.calibration import calibration
-from drugrx.report.names import MEASURES, MODELS, headings, model_name, split_label
+from drugrx.report.labels import MEASURES, MODELS, headings, model_name, split_label
+from drugrx.report.reliability import calibration
 from drugrx.report.selection import SPLIT, Catalogue, Data, Pick, overrides, own_changes
 from drugrx.report.significance import METHOD, contrasts
 

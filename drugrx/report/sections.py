@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from drugrx.report.blocks import Section, Table
 from drugrx.report.leaderboard import leaderboard, other_cohorts
 from drugrx.report.paper.sections import paper
-from drugrx.report.prescription import prescription
+from drugrx.report.prescription.sections import prescription
 from drugrx.report.resistance import resistance
 from drugrx.report.selection import Catalogue
 

@@ -11,7 +11,7 @@ from typing import Any
 
 from drugrx.errors import unknown
 from drugrx.report.blocks import Cell, Gap
-from drugrx.runs.plan import as_typed
+from drugrx.runs.planning.plan import as_typed
 from drugrx.runs.store import Run, stored_runs, unsuited
 from drugrx.runs.summary import Experiment, experiments
 

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 
 from drugrx.evaluation.assessment import FEWEST_POSITIVES
 from drugrx.report.blocks import Cell, Gap, Section, Table
+from drugrx.report.labels import MEASURES, headings, model_name, split_label
 from drugrx.report.leaderboard import HOLDOUTS
-from drugrx.report.names import MEASURES, headings, model_name, split_label
 from drugrx.report.selection import LAUNCH, Catalogue, Data, Pick, Settings
 from drugrx.report.significance import METHOD, contrasts
 from drugrx.runs.store import Run

@@ -2,6 +2,7 @@
 
 import json
 import time
+from collections.abc import Callable
 from dataclasses import asdict
 from datetime import UTC, datetime
 from importlib.metadata import version
@@ -14,13 +15,17 @@ from drugrx.evaluation.recommendation import recommendation_rates
 from drugrx.evaluation.splits import SPLITS
 from drugrx.models.base import Model, Session
 from drugrx.runs import store
-from drugrx.runs.calibration import write_calibrations
 from drugrx.runs.predictions import write_predictions
 from drugrx.runs.spec import Spec, library_versions
 from hpcjobs.atomic import atomic_folder
 
 
-def compute(spec: Spec, header: dict[str, Any], session: Session) -> store.Run:
+def compute(
+    spec: Spec,
+    header: dict[str, Any],
+    session: Session,
+    derive: Callable[..., None] = lambda *_: None,
+) -> store.Run:
     """Fit, score and store. `header` holds the run's id and the names that it goes by."""
     cohort, fold = spec.open()
     task, model = fold.task, spec.new_model()
@@ -52,7 +57,7 @@ def compute(spec: Spec, header: dict[str, Any], session: Session) -> store.Run:
     with atomic_folder(path) as folder:
         write_predictions(folder / store.PREDICTIONS, cohort, fold, val, test)
         task.schema.save(folder / store.SCHEMA)
-        write_calibrations(folder, cohort, fold, model, SPLITS[spec.protocol.split])
+        derive(folder, cohort, fold, model, SPLITS[spec.protocol.split])
         (folder / store.MODEL).mkdir()
         model.save(folder / store.MODEL)
         (folder / store.RECORD).write_text(json.dumps(record))

@@ -13,7 +13,7 @@ import numpy as np
 
 from drugrx.data.cache import open_cohort
 from drugrx.data.cohort import Cohort
-from drugrx.data.knowledge import Knowledge
+from drugrx.data.drugs.knowledge import Knowledge
 from drugrx.errors import InputError, UnsuitedError
 from drugrx.evaluation.assessment import Criterion
 from drugrx.evaluation.folds import Fold

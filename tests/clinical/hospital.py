@@ -3,10 +3,10 @@
 import numpy as np
 import pandas as pd
 
-from drugrx.runs.config import points
-from drugrx.runs.plan import plan
+from drugrx.commands.work import work
+from drugrx.runs.planning.config import points
+from drugrx.runs.planning.plan import plan
 from drugrx.runs.store import runs_dir
-from drugrx.runs.worker import work
 
 DRUGS = ["heparin", "vancomycin", "furosemide", "potassium", "insulin", "digoxin", "=1+1"]
 

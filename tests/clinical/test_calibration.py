@@ -6,12 +6,13 @@ from sklearn.linear_model import LogisticRegression
 
 from benchmarks.clinical import among, error
 from drugrx.clinical import Advisor
+from drugrx.clinical.calibrating import calibrate
+from drugrx.clinical.calibration import logit
 from drugrx.data.synthetic import Synthetic
 from drugrx.evaluation.folds import Fold
 from drugrx.evaluation.splits import TEST, Protocol, assign, cell_numbers
 from drugrx.models.base import Session
 from drugrx.models.popularity import Popularity
-from drugrx.runs.calibration import calibrate, logit
 from tests.clinical.hospital import save, simulate, train_on
 
 

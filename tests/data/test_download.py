@@ -10,10 +10,10 @@ from types import SimpleNamespace
 
 import pytest
 
-from drugrx.data.armd import Armd
-from drugrx.data.diabetes130 import Diabetes130
-from drugrx.data.download import locate
-from drugrx.data.paper import Paper
+from drugrx.data.sources.armd import Armd
+from drugrx.data.sources.diabetes130 import Diabetes130
+from drugrx.data.sources.download import locate
+from drugrx.data.sources.paper import Paper
 from drugrx.errors import InputError
 
 FILES = {"a.csv": b"first", "icu/b.csv": b"second"}

@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from drugrx.data.drug_files import approved_drugs
-from drugrx.data.drug_names import Catalogue
+from drugrx.data.drugs.files import approved_drugs
+from drugrx.data.drugs.names import Catalogue
 
 ENTRIES = """Metoprolol; Metoprolol tartrate; Norepinephrine bitartrate; Epinephrine; Lidocaine;
 Lidocaine (topical); Potassium; Potassium chloride; Sodium chloride; Ferrous sulfate; Heparin;

@@ -6,8 +6,9 @@ import sys
 import pandas as pd
 import pytest
 
-from drugrx.data import drug_files, molecules
-from drugrx.data.lookup import Lookup
+from drugrx.data.drugs import files as drug_files
+from drugrx.data.drugs import molecules
+from drugrx.data.drugs.lookup import Lookup
 from drugrx.data.synthetic import Synthetic
 from drugrx.errors import InputError, UnsuitedError
 from drugrx.paths import data_dir
@@ -134,7 +135,7 @@ def test_a_cohort_without_names_gets_the_same_whatever_files_there_are(tmp_path)
 
 def test_a_lookup_imports_no_chemistry():
     code = """import sys, pandas as pd
-from drugrx.data.lookup import Lookup
+from drugrx.data.drugs.lookup import Lookup
 assert Lookup().find(pd.DataFrame({"drug": ["a"], "name": ["warfarin"]}), structures=True).smiles
 assert not {"rdkit", "datamol", "torch"} & set(sys.modules)"""
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0

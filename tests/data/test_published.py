@@ -7,8 +7,8 @@ from collections import Counter
 import pandas as pd
 import pytest
 
-from drugrx.data import armd, diabetes130, paper
-from drugrx.data.amr_uti import AmrUti
+from drugrx.data.sources import armd, diabetes130, paper
+from drugrx.data.sources.amr_uti import AmrUti
 from drugrx.errors import InputError
 from tests.data.amr_uti_files import write_amr_uti
 

@@ -14,7 +14,7 @@ from sklearn.neighbors import KNeighborsRegressor
 
 from drugrx.data.synthetic import Synthetic
 from drugrx.errors import InputError, UnsuitedError
-from drugrx.models import ease, logistic, trees
+from drugrx.models import ease, logistic
 from drugrx.models.base import Session
 from drugrx.models.ease import Ease
 from drugrx.models.features import case_features, history_features
@@ -22,8 +22,9 @@ from drugrx.models.gb import GradientBoosting, boosted_trees
 from drugrx.models.knn import Neighbours, nearest_sums
 from drugrx.models.logistic import Logistic
 from drugrx.models.mlp import Perceptron
-from drugrx.models.pairs import Cells
 from drugrx.models.rf import RandomForest, forest_trees
+from drugrx.models.tabular import trees
+from drugrx.models.tabular.pairs import Cells
 from drugrx.testing import fold_of, measures
 
 QUICK = {

@@ -14,11 +14,11 @@ from torch.nn.functional import elu, leaky_relu
 from drugrx.data.synthetic import Synthetic
 from drugrx.errors import InputError
 from drugrx.models.base import Session
-from drugrx.models.graph import neighbours, node_counts, patient_features
+from drugrx.models.graph.metapaths import Metapaths
+from drugrx.models.graph.nodes import neighbours, node_counts, patient_features
+from drugrx.models.graph.poincare import Ball
 from drugrx.models.hhgat import HyperbolicAttention, Patients
-from drugrx.models.metapaths import Metapaths
-from drugrx.models.poincare import Ball
-from drugrx.models.tensors import Sparse
+from drugrx.models.nn.tensors import Sparse
 from drugrx.testing import configured, fold_of
 
 CPU = torch.device("cpu")

@@ -4,12 +4,12 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from drugrx.data.paper import Paper
+from drugrx.data.sources.paper import Paper
 from drugrx.data.synthetic import Synthetic
 from drugrx.evaluation.metrics import Scored
 from drugrx.models.base import Session
 from drugrx.models.masked import Masked
-from drugrx.models.masking import _with_own_drugs
+from drugrx.models.nn.masking import _with_own_drugs
 from drugrx.testing import fitted, fold_of, measures
 
 COHORT = Synthetic(cases=1500, drugs=24, drugs_per_case=5).read()

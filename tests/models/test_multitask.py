@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 
 from drugrx.data.cohort import Cohort
 from drugrx.errors import UnsuitedError
-from drugrx.models.imputation import category_counts, with_sampled_gaps
 from drugrx.models.multitask import ramps
+from drugrx.models.tabular.imputation import category_counts, with_sampled_gaps
 from drugrx.testing import configured, fitted, fold_of, measures
 
 

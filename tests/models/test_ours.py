@@ -11,11 +11,11 @@ from benchmarks.plain_pyg import PlainGcn, pairs_of
 from drugrx.data.cohort import Cohort
 from drugrx.data.synthetic import Synthetic
 from drugrx.models.base import Session
-from drugrx.models.decoder import Decoder
-from drugrx.models.dropout import ceiling
-from drugrx.models.graph import node_counts, training_graph
+from drugrx.models.graph.decoder import Decoder
+from drugrx.models.graph.nodes import node_counts, training_graph
+from drugrx.models.graph.pairs_lesson import history_edges
+from drugrx.models.nn.dropout import ceiling
 from drugrx.models.ours import Ours
-from drugrx.models.pairs_lesson import history_edges
 from drugrx.testing import fold_of, measures
 
 
@@ -65,7 +65,7 @@ class SameMask(torch.nn.Module):
 
 @pytest.mark.parametrize(("holdout", "history"), [("pairs", 0), ("pairs", 1), ("patients", 1)])
 def test_outputs_gradients_and_statistics_equal_plain_pygs(holdout, history, monkeypatch):
-    monkeypatch.setattr("drugrx.models.dropout.OFFSETS", 1)  # the same masks for both
+    monkeypatch.setattr("drugrx.models.nn.dropout.OFFSETS", 1)  # the same masks for both
     fold = fold_of(cohort(history), holdout)
     task, model = fold.task, Ours(epochs=5, dropout=0, edge_dropout=0)
     model.fit(task, Session())  # so that no weight or statistic is at its starting value
@@ -162,7 +162,7 @@ def test_it_learns_from_samples_of_the_pairs(holdout):
 
 
 def test_the_papers_graph_has_eight_node_types_and_no_edge_features(real_data):
-    from drugrx.data.paper import Paper
+    from drugrx.data.sources.paper import Paper
 
     real_data("paper")
     task = fold_of(Paper().read(), "pairs").task

@@ -13,15 +13,15 @@ from hypothesis import strategies as st
 from torch.nn.functional import multilabel_margin_loss
 
 from drugrx.data.cohort import Cohort
-from drugrx.data.knowledge import Knowledge
-from drugrx.data.lookup import Lookup
+from drugrx.data.drugs.knowledge import Knowledge
+from drugrx.data.drugs.lookup import Lookup
 from drugrx.data.synthetic import Synthetic
 from drugrx.errors import UnsuitedError
 from drugrx.evaluation.folds import Fold
 from drugrx.evaluation.records import Records
 from drugrx.evaluation.splits import Protocol, assign
 from drugrx.models.base import Session
-from drugrx.models.recommender import predicted_rates, summed_margins
+from drugrx.models.sequence.recommender import predicted_rates, summed_margins
 from drugrx.testing import configured, measures
 
 both = pytest.mark.parametrize("name", ["gamenet", "safedrug"])

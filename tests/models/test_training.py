@@ -8,7 +8,7 @@ from drugrx.errors import InputError
 from drugrx.models.base import Session
 from drugrx.models.ours import Ours
 from drugrx.models.training import TorchModel, _Progress
-from drugrx.runs.config import options
+from drugrx.runs.planning.config import options
 from drugrx.testing import configured, fitted, fold_of, small_cohort
 
 TORCH_MODELS = [name for name in options("model") if isinstance(configured(name), TorchModel)]

@@ -6,8 +6,8 @@ import random
 import shutil
 from datetime import UTC, datetime
 
-from drugrx.runs.config import points
-from drugrx.runs.plan import plan
+from drugrx.runs.planning.config import points
+from drugrx.runs.planning.plan import plan
 from drugrx.runs.store import PREDICTIONS, RECORD, Run, runs_dir
 
 RATES = ("auc_roc", "auc_pr", "f1_macro", "f1_weighted", "accuracy", "ap_all")

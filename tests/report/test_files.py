@@ -13,10 +13,10 @@ from markdown_it import MarkdownIt
 
 from drugrx.commands.report import report
 from drugrx.errors import InputError
-from drugrx.report import latex
 from drugrx.report.blocks import Cell, Table
-from drugrx.report.markdown import BEGIN, END, table_markdown
-from drugrx.report.sheet import Sheet
+from drugrx.report.formats import latex
+from drugrx.report.formats.markdown import BEGIN, END, table_markdown
+from drugrx.report.formats.sheet import Sheet
 from tests.report.conftest import AWKWARD
 
 needs_latex = pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")

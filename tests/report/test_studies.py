@@ -9,7 +9,7 @@ import pytest
 from drugrx.plotting import save_figure
 from drugrx.report.resistance import ABLATIONS
 from drugrx.report.selection import Catalogue, own_changes
-from drugrx.runs.config import points
+from drugrx.runs.planning.config import points
 from drugrx.runs.store import stored_runs
 from tests.report.conftest import by_row, items, launch
 

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from drugrx.runs import store
-from drugrx.runs.mirror import mirror
+from drugrx.runs.wandb.mirror import mirror
 
 PATIENT = "patient48151623"
 

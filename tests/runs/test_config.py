@@ -7,8 +7,8 @@ from omegaconf import OmegaConf
 from drugrx.data.source import Source
 from drugrx.errors import InputError
 from drugrx.models.base import Model
-from drugrx.runs.config import build, options, points
-from drugrx.runs.overrides import SWEEPS
+from drugrx.runs.planning.config import build, options, points
+from drugrx.runs.planning.overrides import SWEEPS
 
 
 def values(arguments, key):

@@ -3,8 +3,8 @@ import json
 import pytest
 
 from drugrx.commands.dashboard import dashboard
-from drugrx.runs.dashboard import varied_settings
-from drugrx.runs.mirror import WandbSettings
+from drugrx.runs.wandb.dashboard import varied_settings
+from drugrx.runs.wandb.mirror import WandbSettings
 from tests.runs.fake_wandb import fake_wandb, perform, record
 
 

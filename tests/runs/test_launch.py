@@ -10,8 +10,8 @@ import pytest
 from drugrx.commands.results import results as show_results
 from drugrx.commands.sweep import sweep
 from drugrx.errors import InputError
-from drugrx.runs.config import points
-from drugrx.runs.plan import plan
+from drugrx.runs.planning.config import points
+from drugrx.runs.planning.plan import plan
 from drugrx.runs.store import Run, find_run, stored_runs
 
 SMALL = ["dataset.cases=200", "dataset.drugs=10", "wandb.mode=disabled"]

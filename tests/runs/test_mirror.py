@@ -10,17 +10,17 @@ from hypothesis import strategies as st
 
 from drugrx.commands.sync import sync
 from drugrx.errors import InputError
-from drugrx.runs.mirror import WandbSettings
 from drugrx.runs.store import stored_runs
-from drugrx.runs.wb import client, spool
-from drugrx.runs.wb.outgoing import describe
+from drugrx.runs.wandb import client, spool
+from drugrx.runs.wandb.mirror import WandbSettings
+from drugrx.runs.wandb.outgoing import describe
 from tests.hpcjobs.launching import until
 from tests.runs.fake_wandb import PATIENT, fake_wandb, offline_records, perform, record
 
 HOST = "ward7-login-node"
 WORKER = """\
 import sys
-from drugrx.runs.mirror import WandbSettings
+from drugrx.runs.wandb.mirror import WandbSettings
 from tests.runs.fake_wandb import PATIENT, perform, record
 print(PATIENT)
 for seed in range(2):

@@ -11,9 +11,9 @@ from drugrx.errors import InputError
 from drugrx.evaluation.comparison import paired_difference
 from drugrx.models.base import Session
 from drugrx.runs.compute import compute
-from drugrx.runs.config import points
 from drugrx.runs.pairing import compare
-from drugrx.runs.plan import plan
+from drugrx.runs.planning.config import points
+from drugrx.runs.planning.plan import plan
 from drugrx.runs.spec import Spec
 from drugrx.runs.summary import Experiment
 

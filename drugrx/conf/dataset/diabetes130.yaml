@@ -1,5 +1,5 @@
 # Diabetes 130-US Hospitals, 1999-2008: which classes of antidiabetic an inpatient is prescribed.
-_target_: drugrx.data.diabetes130.Diabetes130
+_target_: drugrx.data.sources.diabetes130.Diabetes130
 path: null  # default: DRUGRX_DATA/diabetes130, or else a download
 url: https://archive.ics.uci.edu/static/public/296/diabetes+130-us+hospitals+for+years+1999-2008.zip
 classes:  # the paper's seventh class, DPP-4, never occurs here

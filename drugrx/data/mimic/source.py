@@ -8,10 +8,10 @@ from typing import Literal
 import pandas as pd
 
 from drugrx.data.cohort import Cohort
-from drugrx.data.download import local_folder, locate
 from drugrx.data.mimic import physionet
 from drugrx.data.mimic.release import SIMULATED_MARKER, TITLES, Release
 from drugrx.data.source import Source
+from drugrx.data.sources.download import local_folder, locate
 from drugrx.errors import InputError
 from drugrx.paths import data_dir
 from drugrx.settings import at_least

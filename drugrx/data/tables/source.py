@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import Literal
 
 from drugrx.data.cohort import Cohort
-from drugrx.data.download import local_folder
 from drugrx.data.source import Source
+from drugrx.data.sources.download import local_folder
 from drugrx.data.tables.assemble import Reader
 from drugrx.data.tables.attributes import AttributeType
 from drugrx.data.tables.column import Style

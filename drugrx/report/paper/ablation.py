@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from drugrx.report.blocks import Cell, Table
-from drugrx.report.names import headings
+from drugrx.report.labels import headings
 from drugrx.report.paper.comparison import THREE
 from drugrx.report.paper.published import beside, published, published_rows
 from drugrx.report.selection import Data, Pick

@@ -5,7 +5,7 @@ import numpy as np
 from drugrx.evaluation.assessment import FEWEST_POSITIVES
 from drugrx.evaluation.splits import SPLITS
 from drugrx.report.blocks import Cell, Table
-from drugrx.report.names import MEASURES, OUTCOMES, headings, model_name, split_label
+from drugrx.report.labels import MEASURES, OUTCOMES, headings, model_name, split_label
 from drugrx.report.paper.outcomes import DrugOutcomes, rate_cells
 from drugrx.report.paper.published import (
     FIVE,

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from drugrx.evaluation.splits import SPLITS
 from drugrx.report.blocks import Cell, Table
-from drugrx.report.names import headings, model_name, split_label
+from drugrx.report.labels import headings, model_name, split_label
 from drugrx.report.paper.published import FIVE, FROM_TABLE_4, beside, published
 from drugrx.report.selection import SPLIT, Data, Pick, Settings
 

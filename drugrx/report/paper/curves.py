@@ -9,7 +9,7 @@ import numpy as np
 
 from drugrx.plotting import BLUE, GREY, ORANGE, PAGE, VERMILION, shortened
 from drugrx.report.blocks import Figure
-from drugrx.report.names import MEASURES, OUTCOMES
+from drugrx.report.labels import MEASURES, OUTCOMES
 from drugrx.report.panels import band, lettered, say_missing
 from drugrx.report.paper.accuracy import by_size
 from drugrx.report.paper.comparison import FLOOR, GRAPH_METHODS, OURS, PAPER_METHODS, Method

@@ -15,7 +15,7 @@ from drugrx.errors import InputError
 from drugrx.evaluation.disclosure import FEWEST_PATIENTS
 from drugrx.evaluation.metrics import decision_measures
 from drugrx.report.blocks import Cell, Gap
-from drugrx.report.names import OUTCOMES
+from drugrx.report.labels import OUTCOMES
 from drugrx.report.selection import Pick
 from drugrx.runs.store import PREDICTIONS, Run
 

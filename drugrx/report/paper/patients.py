@@ -11,7 +11,7 @@ import numpy as np
 from drugrx.evaluation.disclosure import FEWEST_PATIENTS
 from drugrx.plotting import BLACK, GREY, PAGE, PALETTE, shortened
 from drugrx.report.blocks import Figure, Gap
-from drugrx.report.names import OUTCOMES, headings
+from drugrx.report.labels import OUTCOMES, headings
 from drugrx.report.panels import lettered, say_missing
 from drugrx.report.paper.curves import OUTCOME_COLOURS
 from drugrx.report.paper.outcomes import FN, FP, TP, DrugOutcomes, Groups, Patients

@@ -6,7 +6,7 @@ import numpy as np
 
 from drugrx.evaluation.disclosure import FEWEST_PATIENTS
 from drugrx.report.blocks import Cell, Gap, Table
-from drugrx.report.names import OUTCOMES, headings
+from drugrx.report.labels import OUTCOMES, headings
 from drugrx.report.paper.outcomes import Patients, rate_cells
 from drugrx.report.paper.published import as_published
 from drugrx.report.selection import Data

@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from functools import cache, partial
 
 from drugrx.data.mimic.simulated.columns import COLUMNS
-from drugrx.runs.config import source_from
+from drugrx.runs.planning.config import source_from
 
 ITEMS = {30047: "Levophed", 221906: "Norepinephrine", 30025: "Heparin", 40001: "ns flush w/ k"}
 DEFAULTS = {

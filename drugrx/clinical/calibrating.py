@@ -1,0 +1,230 @@
+"""Fitting a calibration on validation cases."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from drugrx.clinical.calibration import ALERT_RATES, FILES, SUREST, Calibration, Stage, expit, logit
+from drugrx.data.cohort import Cohort
+from drugrx.evaluation.folds import Fold, Task
+from drugrx.evaluation.records import Records, row_numbers
+from drugrx.evaluation.splits import cell_numbers
+from drugrx.models.base import Model
+from drugrx.runs.protected import is_protected
+
+ON_RECORD = 0.5
+MOST_CASES, MOST_CASES_BY_PAIRS, MOST_CELLS, MOST_HIDDEN = 3000, 500, 600_000, 4000
+BASE_RATE_ALONE = np.array([0.0, 0.0, 1.0, 0.0, 0.0])  # where a fit goes as its data runs out
+
+
+def write_calibrations(
+    folder: Path, cohort: Cohort, fold: Fold, model: Model, test_share: float
+) -> None:
+    """Events such as diagnosis codes are often unknown on arrival, so that gets its own."""
+    for with_events in [True, False] if fold.task.schema.events else [True]:
+        calibration = calibrate(cohort, fold, model, test_share, with_events)
+        (folder / FILES[with_events]).write_text(json.dumps(vars(calibration)))
+
+
+def calibrate(
+    cohort: Cohort, fold: Fold, model: Model, test_share: float, with_events: bool = True
+) -> Calibration:
+    """Fit on a sample of validation cases. Under `pairs`, `test_share` of positives is hidden."""
+    task, rng = fold.task, np.random.default_rng(0)
+    unseen = 0.0 if task.hides_rows else test_share
+    most = MOST_CASES if task.hides_rows else MOST_CASES_BY_PAIRS
+    size = min(len(task.val), most, max(100, MOST_CELLS // task.schema.n_drugs))
+    rows = np.sort(rng.choice(len(task.val), size, replace=False))
+    records, fresh = _known_records(cohort, fold, rows)
+    if not with_events:
+        now, past = (csr_array(r.events.shape, dtype=np.float32) for r in (records, records.past))
+        records = replace(records, events=now, past=replace(records.past, events=past))
+    absent = records.given.toarray() == 0
+    if task.hides_rows and task.val.known is not None:
+        absent &= task.val.known[rows].toarray() > 0
+    blank = model.score(records.blank())
+    rates, means = _base_rates(task, unseen), blank.mean(axis=0, dtype=float)
+    sample = _Sample(records, fresh, absent, logit(np.array([rates, means])), unseen)
+
+    fits: dict[Stage, _Fit] = {"blank": sample.fit(blank, np.zeros_like(fresh))}
+    reads_record = False
+    unusual: list[float] = []
+    omitted: list[float] = []
+    if task.schema.target == "administration":
+        # Under pairs, validation positives are too scarce to put on record.
+        offered = np.ones_like(fresh) if task.hides_rows else ~fresh
+        share = (1 - unseen) * offered.sum() / max(len(offered), 1)
+        shown = offered & (rng.random(len(fresh)) * share < ON_RECORD)
+        fits["partial"], scores = sample.fit(blank, shown), model.score(records.showing(shown))
+        if not np.allclose(scores, blank, atol=SUREST):
+            # A model that has never trained on a record may well be misled by one.
+            informed = sample.fit(scores, shown)
+            if reads_record := informed.loss < fits["partial"].loss:
+                fits["partial"] = informed
+        fits["complete"] = sample.fit_complete(model if reads_record else None, blank, rng)
+        unusual, omitted = fits["complete"].alert_levels()
+    return Calibration(
+        base_rates=rates.tolist(),
+        mean_scores=means.tolist(),
+        weights={stage: fit.weights.tolist() for stage, fit in fits.items()},
+        reads_record=reads_record,
+        protected=_protected_inputs(model, records.blank()[:100], blank[:100]),
+        commonest=[
+            np.argsort(-np.bincount(codes[codes >= 0]), kind="stable")[:2].tolist()
+            for codes in task.train.records.categories.T
+        ],
+        unusual_below=unusual,
+        omitted_above=omitted,
+    )
+
+
+def score_hidden(model: Model, records: Records, entries: np.ndarray) -> np.ndarray:
+    """The score of each of these entries of `records.given.data`, with itself off the record."""
+    rows, drugs = row_numbers(records.given)[entries], records.given.indices[entries]
+    copies = records[rows]
+    rest = copies.showing(copies.given.indices != drugs[row_numbers(copies.given)])
+    return model.score(rest)[np.arange(len(rows)), drugs] if len(rows) else np.zeros(0, np.float32)
+
+
+def _known_records(cohort: Cohort, fold: Fold, rows: np.ndarray) -> tuple[Records, np.ndarray]:
+    """With every training and validation positive on record, and a mask of the latter."""
+    records = fold.task.val.records[rows].sealed()
+    marked = records.given + 2 * fold.task.val.positive[rows]
+    cells = fold.rows["val"][rows][row_numbers(marked)].astype(np.int64) * marked.shape[1]
+    places = np.searchsorted(cell_numbers(cohort), cells + marked.indices)
+    doses = (cohort.outcomes[name].to_numpy()[places] for name in ("count", "amount"))
+    given, count, amount = (
+        csr_array((values, marked.indices, marked.indptr), marked.shape, np.float32)
+        for values in (np.ones(marked.nnz), *doses)
+    )
+    return replace(records, given=given, count=count, amount=amount), marked.data > 1
+
+
+def _base_rates(task: Task, unseen: float) -> np.ndarray:
+    train, positives = task.train, task.train.positive.sum(axis=0, dtype=np.float64)
+    if task.hides_rows:
+        tested = len(train) if train.known is None else train.known.sum(axis=0)
+        return (positives + 0.5) / (tested + 1)
+    trained = (1 - unseen) * train.positive.nnz / (train.positive.nnz + task.val.positive.nnz)
+    return np.minimum(positives / trained + 0.5, len(train) + 0.5) / (len(train) + 1)
+
+
+def _protected_inputs(model: Model, records: Records, scores: np.ndarray) -> list[str]:
+    """None, for a model that scores alike without them. It is then never shown them."""
+    schema = records.schema
+    numbers = np.where([*map(is_protected, schema.numbers)], np.nan, records.numbers)
+    categories = np.where([*map(is_protected, schema.categories)], -1, records.categories)
+    names = [*filter(is_protected, [*schema.numbers, *schema.categories, *schema.events])]
+    if not names or any(map(is_protected, schema.events)):
+        return names
+    without = replace(records, numbers=numbers, categories=categories)
+    return [] if np.allclose(model.score(without), scores, rtol=1e-5, atol=0) else names
+
+
+@dataclass(frozen=True)
+class _Sample:
+    """Validation cases, with the cells that are `absent` from their known records.
+
+    `fresh` marks the entries of the record that the model has not trained on. They are a random
+    sample of all positives, so they can stand in for the `unseen` share among the absent.
+    """
+
+    records: Records
+    fresh: np.ndarray
+    absent: np.ndarray
+    per_drug: np.ndarray
+    unseen: float
+
+    def fit(self, scores: np.ndarray, shown: np.ndarray) -> _Fit:
+        """For the scores of records that hold the entries `shown`."""
+        case, drug = row_numbers(self.records.given), self.records.given.indices
+        sizes = np.bincount(case, shown, len(scores))
+        counted = sizes > 0 if shown.any() else np.ones(len(scores), bool)
+        entries = self.fresh & ~shown & counted[case]
+        case, drug = case[entries], drug[entries]
+        positives = self._terms(scores[case, drug], drug, sizes[case])
+        # The weights come from all cases: whether one is counted says nothing of its hidden drugs.
+        each = 1 / max((self.fresh & ~shown).sum(), 1)
+        weight, mislaid = (self._total - shown.sum()) * each, self._total * self.unseen * each
+        return _Fit(positives, weight, mislaid, self._absent_terms(scores, sizes, counted))
+
+    def fit_complete(
+        self, model: Model | None, blank: np.ndarray, rng: np.random.Generator
+    ) -> _Fit:
+        given = self.records.given
+        entries = rng.permutation(np.flatnonzero(self.fresh))[:MOST_HIDDEN]
+        case, drug, sizes = (
+            row_numbers(given)[entries],
+            given.indices[entries],
+            np.diff(given.indptr),
+        )
+        hidden = score_hidden(model, self.records, entries) if model else blank[case, drug]
+        scores = model.score(self.records) if model else blank
+        weight = self._total / max(len(entries), 1)
+        absent = self._absent_terms(scores, sizes, np.ones(len(sizes), bool))
+        return _Fit(
+            self._terms(hidden, drug, sizes[case] - 1), weight, weight * self.unseen, absent
+        )
+
+    @property
+    def _total(self) -> float:
+        return len(self.fresh) / (1 - self.unseen)
+
+    def _absent_terms(self, scores: np.ndarray, sizes: np.ndarray, cases: np.ndarray) -> np.ndarray:
+        case, drug = np.nonzero(self.absent & cases[:, None])
+        return self._terms(scores[case, drug], drug, sizes[case])
+
+    def _terms(self, scores: np.ndarray, drugs: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+        terms = [np.ones(len(drugs)), logit(scores), *self.per_drug[:, drugs], np.log1p(sizes)]
+        return np.array(terms, np.float64)
+
+
+class _Fit:
+    """A logistic regression on [terms, cells], by Newton's method.
+
+    Each positive stands for `weight` positives, of which `mislaid` were counted as absent.
+    """
+
+    def __init__(
+        self, positives: np.ndarray, weight: float, mislaid: float, absent: np.ndarray
+    ) -> None:
+        sizes = [positives.shape[1], absent.shape[1]]
+        self.terms = np.hstack([positives, absent])
+        self.yes, self.no = np.repeat([weight, 0.0], sizes), np.repeat([-mislaid, 1.0], sizes)
+        # Sampling noise grows with the weight, so the pull to the base rate does too.
+        self.pull, self.cells = max(weight, 1.0), self.yes + self.no
+        self.weights = BASE_RATE_ALONE
+        self.loss, self.chances = self._at(self.weights)
+        for _ in range(30):
+            slope = self.terms @ (self.cells * self.chances - self.yes)
+            slope += self.pull * (self.weights - BASE_RATE_ALONE)
+            bend = (self.terms * (self.cells * self.chances * (1 - self.chances))) @ self.terms.T
+            step = np.linalg.solve(bend + self.pull * np.eye(len(slope)), slope)
+            if step @ slope < 0.05:
+                break
+            while (trial := self._at(self.weights - step))[0] > self.loss:
+                step /= 2
+            self.weights, (self.loss, self.chances) = self.weights - step, trial
+
+    def _at(self, weights: np.ndarray) -> tuple[float, np.ndarray]:
+        logits = (weights @ self.terms).clip(-30, 30)
+        chances = expit(logits)
+        loss = -(self.cells @ np.log(chances)) + self.no @ logits
+        return float(loss + self.pull * np.square(weights - BASE_RATE_ALONE).sum() / 2), chances
+
+    def alert_levels(self) -> tuple[list[float], list[float]]:
+        """The probabilities past which lie so many given, or absent, drugs per given drug."""
+        order = np.argsort(self.chances)
+        chances, wanted = self.chances[order], ALERT_RATES * self.yes.sum()
+        low = np.searchsorted(np.cumsum(self.yes[order]), wanted, "right")
+        # Taking out the mislaid positives is noisy, so read off where the count is last this low.
+        absent = np.minimum.accumulate(np.cumsum(self.no[order][::-1])[::-1])[::-1]
+        high = np.searchsorted(absent, wanted, "right")
+        return chances.take(low, mode="clip").tolist(), chances[::-1].take(
+            high, mode="clip"
+        ).tolist()

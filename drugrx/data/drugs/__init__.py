@@ -1,0 +1,1 @@
+"""Drugs' names, interactions and molecules."""

@@ -1,0 +1,1 @@
+"""The small published data sets, and their downloads."""

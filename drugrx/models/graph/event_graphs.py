@@ -1,0 +1,140 @@
+"""A graph per case, in which the events of one time window form a clique.
+
+Under GIN and GCN layers every node of a clique receives the same sum, its own state included. So
+after one layer they all have one state, and a window is computed once, with no list of edges.
+"""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+import torch
+from scipy.sparse import csr_array
+from torch import Tensor, nn
+
+from drugrx.evaluation.records import Records, ones_at, row_numbers
+from drugrx.models.nn.tensors import Sparse
+
+Layer = Literal["gin", "gcn", "gat"]
+
+
+@dataclass(frozen=True)
+class Windows:
+    """The windows that hold an event, in the order of their cases."""
+
+    events: csr_array
+    """[windows, events]"""
+    cases: csr_array
+    """[cases, windows]"""
+
+    @classmethod
+    def of(cls, records: Records) -> "Windows":
+        events, kinds = records.events.sorted_indices(), records.schema.events
+        case = row_numbers(events)
+        kind = np.repeat(np.arange(len(kinds)), [len(codes) for codes in kinds.values()])
+        opens = (np.diff(case, prepend=-1) != 0) | (np.diff(kind[events.indices], prepend=-1) != 0)
+        count = int(opens.sum())
+        return cls(
+            ones_at(np.cumsum(opens) - 1, events.indices, (count, events.shape[1])),
+            ones_at(case[opens], np.arange(count), (len(records), count)),
+        )
+
+    @property
+    def sizes(self) -> np.ndarray:
+        return np.diff(self.events.indptr)
+
+
+class Graphs:
+    """A batch of cases on a device."""
+
+    def __init__(self, windows: Windows, rows: np.ndarray, device: torch.device) -> None:
+        mine = windows.cases[rows]
+        self.events = Sparse(windows.events[mine.indices], device)
+        renumbered = (mine.data, np.arange(mine.nnz), mine.indptr)
+        self.members = Sparse(csr_array(renumbered, shape=(len(rows), mine.nnz)), device)
+        self.sizes = self.events.tensor.crow_indices().diff().float()[:, None]
+        self.n_events = self.per_case(self.sizes)
+
+    def per_case(self, values: Tensor) -> Tensor:
+        """Sums over each case's windows."""
+        return self.members @ values
+
+    def per_window(self, values: Tensor) -> Tensor:
+        """For each window, the value of its case."""
+        return self.members.transposed @ values
+
+
+class Encoder(nn.Module):
+    """Gives the mean of the nodes' states at the start and after each layer, side by side."""
+
+    def __init__(self, events: int, width: int, layers: int, layer: Layer, virtual: bool) -> None:
+        super().__init__()
+        self.layer, self.virtual = layer, virtual
+        self.embedding = nn.Parameter(torch.randn(events, width) * 0.1)
+        self.updates = nn.ModuleList(_update(layer, width) for _ in range(layers))
+
+    def forward(self, graphs: Graphs, hub: Tensor) -> Tensor:
+        """`hub` [cases, width] is the first state of each case's virtual node."""
+        totals = self._attend(graphs, hub) if self.layer == "gat" else self._sum(graphs, hub)
+        return torch.hstack(totals) / (graphs.n_events + self.virtual).clamp(min=1)
+
+    def _sum(self, graphs: Graphs, hub: Tensor) -> list[Tensor]:
+        sums = graphs.events @ self.embedding  # of the states of each window's nodes
+        totals = [graphs.per_case(sums) + hub * self.virtual]
+        for update in self.updates:
+            if not self.virtual:
+                to_nodes = sums if self.layer == "gin" else sums / graphs.sizes
+            elif self.layer == "gin":
+                to_nodes, to_hub = sums + graphs.per_window(hub), totals[-1]
+            else:
+                to_nodes, to_hub = self._normalised(graphs, sums, hub)
+            sums = update(to_nodes).relu() * graphs.sizes
+            total = graphs.per_case(sums)
+            if self.virtual:
+                hub = update(to_hub).relu()
+                total = total + hub
+            totals.append(total)
+        return totals
+
+    def _normalised(self, graphs: Graphs, sums: Tensor, hub: Tensor) -> list[Tensor]:
+        """GCN's inputs: each message is divided by the roots of the degrees at its two ends."""
+        root, hub_root = (graphs.sizes + 1).sqrt(), (graphs.n_events + 1).sqrt()
+        sent, hub_sent = sums / root, hub / hub_root
+        return [
+            (sent + graphs.per_window(hub_sent)) / root,
+            (graphs.per_case(sent) + hub_sent) / hub_root,
+        ]
+
+    def _attend(self, graphs: Graphs, hub: Tensor) -> list[Tensor]:
+        """Attention tells the nodes of a clique apart, so it needs them all, and their edges."""
+        matrix = graphs.events.matrix
+        window = row_numbers(matrix)
+        nodes = ones_at(np.arange(matrix.nnz), window, (matrix.nnz, matrix.shape[0]))
+        cliques = np.stack((nodes @ nodes.T).nonzero())
+        edges, owner, event = (
+            torch.as_tensor(numbers, dtype=torch.int64, device=hub.device)
+            for numbers in (cliques, row_numbers(graphs.members.matrix)[window], matrix.indices)
+        )
+        states = self.embedding.index_select(0, event)
+        if self.virtual:
+            spokes = torch.stack([torch.arange(len(owner), device=hub.device), owner + len(owner)])
+            edges = torch.hstack([edges, spokes, spokes.flip(0)])
+            states = torch.vstack([states, hub])
+            owner = torch.cat([owner, torch.arange(len(hub), device=hub.device)])
+        totals = [torch.zeros_like(hub).index_add(0, owner, states)]
+        for update in self.updates:
+            states = update(states, edges).relu()
+            totals.append(torch.zeros_like(hub).index_add(0, owner, states))
+        return totals
+
+
+def _update(layer: Layer, width: int) -> nn.Module:
+    if layer == "gat":
+        from torch_geometric.nn import GATConv
+
+        return GATConv(width, width)
+    if layer == "gcn":
+        return nn.Linear(width, width)
+    # A norm over the batch would make a case's score depend on the others as it trains.
+    steps = nn.Linear(width, width), nn.LayerNorm(width), nn.ReLU(), nn.Linear(width, width)
+    return nn.Sequential(*steps)

@@ -1,0 +1,1 @@
+"""Layers, sparse products and lessons that the torch models share."""

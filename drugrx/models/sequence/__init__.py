@@ -1,0 +1,1 @@
+"""What the recommenders over visits share."""

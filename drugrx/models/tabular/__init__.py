@@ -1,0 +1,1 @@
+"""Feature rows, trees and regressions, for the models that need no graph."""

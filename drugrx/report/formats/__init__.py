@@ -1,0 +1,1 @@
+"""A report as LaTeX, Markdown, CSV and HTML."""

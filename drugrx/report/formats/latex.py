@@ -1,0 +1,145 @@
+"""Tables as booktabs LaTeX, and a document that holds them all."""
+
+import itertools
+import re
+import textwrap
+import unicodedata
+from collections.abc import Sequence
+
+from drugrx.report.blocks import Figure, Gap, Section, Table
+from drugrx.report.formats.sheet import Entry, Sheet
+
+PREAMBLE = r"""\documentclass[a4paper]{article}
+\usepackage[T1]{fontenc}
+\IfFileExists{lmodern.sty}{\usepackage{lmodern}}{}
+\usepackage{booktabs,longtable,graphicx}
+\usepackage[margin=16mm]{geometry}
+"""
+ROWS_PER_PAGE = 45
+PAGE_POINTS = 490
+SIZES = (("small", 4.4, 6), ("footnotesize", 4.05, 4), ("scriptsize", 3.75, 2.5))
+"""Each font size, its mean character width and the padding of a cell, in points."""
+LONGEST_LABEL = 36
+
+_SPELLED = {
+    **{char: f"\\{char}" for char in "&%$#_{}"},
+    **{char: f"{{{char}}}" for char in "[]*"},  # each means something after a row's end
+    **{char: f"${char}$" for char in "<>|"},
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "'": r"\textquotesingle{}",
+    "`": r"\textasciigrave{}",
+    **{
+        char: f"${math}$"
+        for char, math in zip(
+            "±×−≤≥→≈", [r"\pm", r"\times", "-", r"\leq", r"\geq", r"\to", r"\approx"], strict=True
+        )
+    },
+    **{
+        char: f"$\\{unicodedata.name(char).split()[-1].lower().replace('lamda', 'lambda')}$"
+        for char in "αβγδεζηθικλμνξπρστυφχψω"
+    },
+    "Δ": r"$\Delta$",
+}
+_TYPESET = {chr(code) for code in (*range(0x20, 0x7F), *range(0xA1, 0x17F))} - set("ĦħĸĿŀŉŦŧ")
+_TYPESET |= set("–—‘’“”…™•")
+
+
+def escaped(text: str) -> str:
+    """A character that pdflatex has no glyph for is shown by its code."""
+    text = unicodedata.normalize("NFC", " ".join(text.split()))
+    text = re.sub(r"(?<=\w)'(?=s\b)", "’", text)
+    pieces = (_SPELLED.get(c) or (c if c in _TYPESET else f"{{[}}U+{ord(c):04X}]") for c in text)
+    return "".join(pieces).replace("--", "-{}-").replace("--", "-{}-").replace(",,", ",{},")
+
+
+def table_latex(sheet: Sheet) -> str:
+    table, widths = sheet.table, _widths(sheet)
+    fitting = [s for s in SIZES if s[1] * sum(widths) + 2 * s[2] * len(widths) <= PAGE_POINTS]
+    font, _, padding = fitting[0] if fitting else SIZES[-1]
+    size = rf"\{font}\setlength{{\tabcolsep}}{{{padding}pt}}"
+    aligns = ["l" if i < table.labels else "c" for i in range(len(widths))]
+    columns = "".join(
+        rf"p{{{width / 2}em}}" if width == LONGEST_LABEL else align
+        for width, align in zip(widths, aligns, strict=True)
+    )
+    header = " & ".join(map(_heading, sheet.header, widths, aligns))
+    top = ["\\toprule", rf"{header} \\", r"\midrule"]
+    body = [" & ".join(map(_entry, row)) + r" \\" for row in sheet.rows] + [r"\bottomrule"]
+    caption = _caption(table, "tab")
+    notes = _notes(
+        [escaped(" ".join(sheet.notes))] * bool(sheet.notes)
+        + [rf"\textsuperscript{{{mark}}}~{_gap(gap)}" for gap, mark in sheet.footnotes.items()]
+    )
+    if len(sheet.rows) > ROWS_PER_PAGE:
+        lines = ["{" + size, rf"\begin{{longtable}}{{{columns}}}", caption + r" \\"]
+        lines += [*top, r"\endfirsthead", *top, r"\endhead", *body, r"\end{longtable}", *notes, "}"]
+    else:
+        lines = [r"\begin{table}[!htbp]", r"\centering", caption, r"\smallskip" + size]
+        tabular = [rf"\begin{{tabular}}{{{columns}}}", *top, *body, r"\end{tabular}"]
+        lines += tabular if fitting else [r"\resizebox{\linewidth}{!}{%", *tabular, "}"]
+        lines += [*notes, r"\end{table}"]
+    return "\n".join(lines) + "\n"
+
+
+def document(sections: Sequence[Section]) -> str:
+    lines = [PREAMBLE + r"\begin{document}"]
+    further = {"table": itertools.count(1), "figure": itertools.count(1)}
+    for section in sections:
+        lines += ["", rf"\section*{{{escaped(section.title)}}}", escaped(section.intro), ""]
+        for item in section.items:
+            kind = "table" if isinstance(item, Table) else "figure"
+            number = item.number.split()[-1] if item.number else f"S{next(further[kind])}"
+            lines.append(rf"\renewcommand{{\the{kind}}}{{{number}}}")
+            lines += [rf"\input{{{item.name}}}"] if isinstance(item, Table) else _figure(item)
+        lines.append(r"\clearpage")
+    return "\n".join([*lines, r"\end{document}", ""])
+
+
+def _figure(figure: Figure) -> list[str]:
+    if isinstance(figure.draw, Gap):
+        picture = _gap(figure.draw)
+    else:
+        picture = rf"\includegraphics{{{figure.name}.pdf}}"
+    notes = _notes([escaped(" ".join(figure.notes))] * bool(figure.notes))
+    caption = _caption(figure, "fig")
+    return [r"\begin{figure}[!htbp]", r"\centering", picture, caption, *notes, r"\end{figure}"]
+
+
+def _caption(item: Table | Figure, kind: str) -> str:
+    return (
+        rf"\caption{{{escaped(f'{item.title}. Data: {item.source}.')}}}\label{{{kind}:{item.name}}}"
+    )
+
+
+def _notes(lines: list[str]) -> list[str]:
+    start = r"\par\smallskip\begin{minipage}{0.9\linewidth}\footnotesize\raggedright"
+    return [start, *(line + r"\par" for line in lines), r"\end{minipage}"] if lines else []
+
+
+def _gap(gap: Gap) -> str:
+    return escaped(gap.reason) + rf" Run \texttt{{{escaped(gap.command)}}}" * bool(gap.command)
+
+
+def _entry(entry: Entry) -> str:
+    text = rf"\textbf{{{escaped(entry.text)}}}" if entry.cell.bold else escaped(entry.text)
+    return text + rf"\textsuperscript{{{entry.mark}}}" * bool(entry.mark)
+
+
+def _widths(sheet: Sheet) -> list[int]:
+    """In characters. A heading wraps to the width of its column, but keeps its words whole."""
+    return [
+        min(
+            LONGEST_LABEL,
+            max(6, *map(len, name.split()), *(len(r[i].text + r[i].mark) for r in sheet.rows), 0),
+        )
+        for i, name in enumerate(sheet.header)
+    ]
+
+
+def _heading(name: str, width: int, align: str) -> str:
+    lines = [escaped(line) for line in textwrap.wrap(name, width, break_on_hyphens=False)]
+    if len(lines) < 2:
+        return escaped(name)
+    return rf"\begin{{tabular}}[b]{{@{{}}{align}@{{}}}}" + r"\\".join(lines) + r"\end{tabular}"

@@ -1,0 +1,91 @@
+"""Tables as Markdown, and the generated part of a results page."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from drugrx.errors import InputError
+from drugrx.report.blocks import Figure, Gap, Section, Table
+from drugrx.report.formats.sheet import Entry, Sheet
+from hpcjobs.atomic import write_atomically
+
+BEGIN, END = "<!-- drugrx report: begin -->", "<!-- drugrx report: end -->"
+FIGURES = "figures"
+DPI = 130
+PUBLISHED = "Figures in italics are as published, on the paper's own data."
+
+
+def escaped(text: str) -> str:
+    # An underscore between two letters is never emphasis, and names are full of them.
+    return re.sub(r"[\\`*\[\]<>|&$~]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", " ".join(text.split()))
+
+
+def table_markdown(sheet: Sheet) -> str:
+    table = sheet.table
+    rule = [":--" if i < table.labels else "--:" for i in range(len(sheet.header))]
+    rows = [map(escaped, sheet.header), rule, *(map(_entry, row) for row in sheet.rows)]
+    notes = [*sheet.notes, *[PUBLISHED, table.published_note] * sheet.has_published]
+    parts = [
+        _caption(table),
+        "\n".join(f"| {' | '.join(row)} |" for row in rows),
+        escaped(" ".join(notes)),
+        *(f"<sup>{mark}</sup> {_gap(gap)}" for gap, mark in sheet.footnotes.items()),
+        table_markdown(Sheet.of(table.beside)) if table.beside else "",
+    ]
+    return "\n\n".join(filter(None, parts))
+
+
+@dataclass(frozen=True)
+class ResultsPage:
+    """A Markdown file, of which only the part between the two markers is generated."""
+
+    path: Path
+    before: str
+    after: str
+
+    @classmethod
+    def open(cls, path: Path) -> "ResultsPage":
+        try:
+            text = path.read_text(encoding="utf-8") if path.exists() else f"{BEGIN}{END}\n"
+        except (OSError, ValueError) as error:
+            raise InputError(f"Cannot read {path}: {error}") from error
+        before, _, rest = text.partition(BEGIN)
+        _, end, after = rest.partition(END)
+        if not end or text.count(BEGIN) > 1:
+            raise InputError(f"{path} needs one line {BEGIN} and, after it, one line {END}.")
+        return cls(path, before, after)
+
+    def write(self, sections: Sequence[Section]) -> None:
+        parts = []
+        for section in sections:
+            parts += [f"## {escaped(section.title)}", escaped(section.intro)]
+            for item in section.items:
+                if isinstance(item, Table):
+                    parts.append(table_markdown(Sheet.of(item)))
+                else:
+                    parts.append(self._figure(item))
+        generated = "\n\n".join([BEGIN, *filter(None, parts), END])
+        write_atomically(self.path, self.before + generated + self.after)
+
+    def _figure(self, figure: Figure) -> str:
+        file, wanted = f"{FIGURES}/{figure.name}.png", figure.in_docs and not figure.per_patient
+        if not (wanted and figure.save([self.path.parent / file], DPI)):
+            return ""
+        picture = f"![{escaped(figure.title)}]({file})"
+        return f"{picture}\n\n{_caption(figure)} {escaped(' '.join(figure.notes))}".strip()
+
+
+def _caption(item: Table | Figure) -> str:
+    return f"**{escaped(item.heading)}.** Data: {escaped(item.source)}."
+
+
+def _entry(entry: Entry) -> str:
+    text = f"**{escaped(entry.text)}**" if entry.cell.bold else escaped(entry.text)
+    text += f"<sup>{entry.mark}</sup>" * bool(entry.mark)
+    return text + f"<br>*{escaped(entry.cell.published)}*" * bool(entry.cell.published)
+
+
+def _gap(gap: Gap) -> str:
+    fence = "`" * (gap.command.count("`") + 1)
+    return escaped(gap.reason) + f" Run {fence}{gap.command}{fence}" * bool(gap.command)

@@ -1,0 +1,54 @@
+"""The prescription paper's tables and figure, for each cohort with whole cases held out."""
+
+from collections.abc import Iterator
+
+from drugrx.data.cache import open_cohort
+from drugrx.errors import InputError
+from drugrx.report.blocks import Cell, Figure, Gap, Section, Table
+from drugrx.report.labels import model_name
+from drugrx.report.prescription.odds import KIND, Odds, odds_items
+from drugrx.report.prescription.prescribing import Prescriptions, dependencies, frequencies
+from drugrx.report.selection import Catalogue
+from drugrx.report.studies import BASELINE, Study, comparison, per_drug, without_runs
+
+TITLE, SWEEP, MODEL = "Prescription patterns", "prescription", "multitask"
+
+
+def prescription(catalogue: Catalogue) -> Iterator[Section]:
+    studies = Study.all(catalogue, "administration", SWEEP)
+    items = [item for study in studies for item in _items(study)]
+    intro = (
+        "These describe what doctors prescribed, and not what worked. An association with a "
+        "disease is no cause."
+    )
+    yield Section(TITLE, items, intro) if items else without_runs(TITLE, SWEEP)
+
+
+def _items(study: Study) -> Iterator[Table | Figure]:
+    """A cohort without disease history is only described: its models have a leaderboard."""
+    try:
+        cohort = open_cohort(study.data.fingerprint)
+    except InputError:
+        gap = Gap("The prepared cohort is no longer in the results folder. Prepare it again.")
+        yield Table(
+            name=study.name("prescription_frequency"),
+            title=f"Prescription frequency in {study.data.name}",
+            source=study.data.label,
+            header=["Prescribed", "Cases"],
+            rows=[["Any drug", Cell(gap=gap)]],
+        )
+        return
+    found = Prescriptions.of(cohort, cohort.scored)
+    yield frequencies(study, found)
+    yield dependencies(study, found)
+    if KIND not in cohort.event_kinds:
+        return
+
+    board = study.models(MODEL, BASELINE)
+    if (sampling := study.pick(MODEL, {"model.imputation": "sample"})).runs:
+        board[f"{model_name(MODEL)}, sampled imputation"] = sampling
+    baseline, measures = ("logistic", study.pick(BASELINE)), ("jaccard", "exact_match")
+    yield comparison(study, "prescription", "Prescription models", board, baseline, measures)
+    yield per_drug(study, "prescription_drugs", MODEL)
+    if ran := [label for label in (model_name(MODEL), *board) if board[label].runs]:
+        yield from odds_items(study, ran[0], Odds.of(cohort, board[ran[0]].runs))

@@ -1,0 +1,178 @@
+"""Composing configs with Hydra, and checking them."""
+
+import copy
+import dataclasses
+import importlib
+import json
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cache
+from typing import Any, TypeVar
+
+from hydra import compose, initialize_config_module
+from hydra.core.config_loader import ConfigLoader
+from hydra.core.global_hydra import GlobalHydra
+from hydra.errors import HydraException
+from omegaconf import OmegaConf
+from omegaconf.errors import OmegaConfBaseException
+from pydantic import TypeAdapter, ValidationError
+from yaml import YAMLError
+
+from drugrx.data.source import Source
+from drugrx.errors import InputError, unknown
+from drugrx.paths import conf_dirs
+from drugrx.runs.planning.overrides import GROUPS, Choice, choices, value_of
+
+T = TypeVar("T")
+Config = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Point:
+    """One composed config."""
+
+    config: Config
+    names: dict[str, str]
+    """The option of each group."""
+    changes: dict[str, Any]
+    """The dotted keys whose values differ from those of these options alone."""
+
+
+def config_dirs() -> list[str]:
+    return [f"file://{folder}" for folder in conf_dirs()]
+
+
+def search_override() -> str:
+    return f"hydra.searchpath={json.dumps(config_dirs(), ensure_ascii=False)}"
+
+
+@contextmanager
+def _hydra() -> Iterator[ConfigLoader]:
+    with initialize_config_module("drugrx.conf", version_base="1.3"):
+        loader = GlobalHydra.instance().config_loader()
+        if config_dirs():  # composing is what tells the loader of the search path
+            compose("config", [search_override()])
+        yield loader
+
+
+def options(group: str) -> list[str]:
+    with _hydra() as loader:
+        return _options(loader, group)
+
+
+def _options(loader: ConfigLoader, group: str) -> list[str]:
+    return loader.get_group_options(group, config_name="config", overrides=[search_override()])
+
+
+def points(arguments: Sequence[str]) -> list[Point]:
+    """Hydra composes once per choice of groups. Plain values are then set on copies."""
+    with _hydra() as loader:
+        composed = cache(lambda overrides: _compose(overrides, loader))
+        parsed = cache(value_of)
+        found = []
+        for choice in choices(arguments, loader):
+            groups = {key: text for key, text in choice.items() if key in GROUPS}
+            structural = {k: text for k, text in choice.items() if k[0] in "+~" or text[:1] == "{"}
+            names, plain = composed(_written(groups))
+            config = copy.deepcopy(composed(_written(groups | structural))[1])
+            for key in [key for key in choice if key not in groups | structural]:
+                _set(config, key, parsed(choice[key]))
+            config = _resolved(config)
+            found.append(Point(config, names, dict(_differences(config, plain))))
+    return found
+
+
+def source_from(arguments: Sequence[str]) -> Source:
+    first, *others = points(arguments)
+    if others:
+        raise InputError("This command takes one data set, not a sweep.")
+    return build(first.config["dataset"], Source, "dataset")
+
+
+def build(config: Config, kind: type[T], key: str) -> T:
+    """The checked dataclass that `_target_` names, or else `kind` itself."""
+    try:
+        return _build(json.dumps(config), kind, key)  # type: ignore[arg-type]
+    except ValidationError as error:
+        raise InputError("\n".join(_fault(key, fault) for fault in error.errors())) from error
+
+
+@cache
+def _build(text: str, kind: Any, key: str) -> Any:
+    settings = json.loads(text)
+    target = _imported(settings.pop("_target_"), key) if "_target_" in settings else kind
+    if not (isinstance(target, type) and issubclass(target, kind)):
+        raise InputError(f"{key}._target_ must name a subclass of {kind.__name__}.")
+    fields = [field.name for field in dataclasses.fields(target)]
+    for name in settings.keys() - fields:
+        raise unknown("key", f"{key}.{name}", [f"{key}.{field}" for field in fields])
+    return _adapter(target).validate_python(settings)
+
+
+_adapter = cache(TypeAdapter)
+
+
+def _imported(target: str, key: str) -> Any:
+    module, _, name = target.rpartition(".")
+    try:
+        return getattr(importlib.import_module(module), name)
+    except (ImportError, AttributeError, ValueError) as error:
+        raise InputError(f"{key}._target_: cannot import {target} ({error}).") from error
+
+
+def _fault(key: str, fault: Any) -> str:
+    if fault["type"] == "value_error":
+        return str(fault["ctx"]["error"])
+    place = ".".join(map(str, filter(None, [key, *fault["loc"][:1]])))
+    if fault["type"] == "missing":
+        return f"{place} needs a value."
+    return f"{place}={fault['input']}: {fault['msg']}."
+
+
+def _written(choice: Choice) -> tuple[str, ...]:
+    return tuple(key if key[0] == "~" else f"{key}={text}" for key, text in choice.items())
+
+
+def _compose(overrides: tuple[str, ...], loader: ConfigLoader) -> tuple[dict[str, str], Config]:
+    try:
+        composed = compose("config", [*overrides, search_override()], return_hydra_config=True)
+    except (HydraException, OmegaConfBaseException, YAMLError) as error:
+        for group, _, option in (override.partition("=") for override in overrides):
+            if group in GROUPS and option not in _options(loader, group):
+                raise unknown(group, option, _options(loader, group)) from error
+        raise InputError(str(error).split("\n\n")[0]) from error
+    config: Any = OmegaConf.to_container(composed)
+    chosen = config.pop("hydra")["runtime"]["choices"]
+    return {group: chosen[group] for group in GROUPS}, config
+
+
+def _set(config: Config, key: str, value: Any) -> None:
+    node: Any = config
+    *parents, last = parts = key.split(".")
+    for depth, part in enumerate(parts):
+        if not isinstance(node, dict) or part not in node:
+            siblings = [k for k in node if k != "_target_"] if isinstance(node, dict) else []
+            raise unknown("key", key, [".".join([*parts[:depth], name]) for name in siblings])
+        if depth < len(parents):
+            node = node[part]
+    if isinstance(node[last], dict):
+        raise InputError(f"{key} has keys of its own: {', '.join(node[last])}.")
+    node[last] = value
+
+
+def _resolved(config: Config) -> Any:
+    if "${" not in (text := repr(config)) and "???" not in text:  # OmegaConf is slow
+        return config
+    try:
+        return OmegaConf.to_container(OmegaConf.create(config), resolve=True, throw_on_missing=True)
+    except OmegaConfBaseException as error:
+        raise InputError(f"{error.full_key}: {str(error).splitlines()[0]}") from error
+
+
+def _differences(config: Config, plain: Config, prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for key, value in config.items():
+        if isinstance(value, dict) and isinstance(plain.get(key), dict):
+            yield from _differences(value, plain[key], f"{prefix}{key}.")
+        elif key not in plain or value != plain[key]:
+            yield f"{prefix}{key}", value

@@ -1,0 +1,121 @@
+"""From what a user types, and from named sweeps, to one set of overrides per point."""
+
+import itertools
+import re
+import shlex
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import yaml
+from hydra.core.config_loader import ConfigLoader
+from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.core.override_parser.types import Override
+from hydra.errors import HydraException
+
+from drugrx.errors import InputError, unknown
+
+SWEEPS = Path(__file__).parents[2] / "sweeps"
+GROUPS = ("dataset", "model", "cluster")
+MAX_POINTS = 100_000
+Choice = dict[str, str]  # key, with any + or ~, to the text of one value
+Grid = dict[str, list[str]]
+
+_SPAN = re.compile(r"\{?(\d+)\.\.(\d+)\}?")
+
+
+def spelled_for_hydra(argument: str) -> str:
+    """Turn `seed=0..9` into a range, and quote a path that Hydra's grammar would trip on."""
+    key, equals, value = argument.partition("=")
+    if span := _SPAN.fullmatch(value):
+        first, last = sorted(map(int, span.groups()))
+        return f"{key}=range({first},{last + 1})"
+    is_path = key.endswith(("path", "interactions", "structures")) or key == "sweep"
+    if is_path and value[:1] not in "'\"$" and re.search(r"[^\w/.,\-]|[^\x00-\x7f]", value):
+        escaped = value.replace("'", r"\'")
+        return f"{key}='{escaped}'"
+    return key + equals + value
+
+
+def choices(arguments: Sequence[str], loader: ConfigLoader) -> list[Choice]:
+    typed = _grid(arguments, loader)
+    names = [str(value_of(name)) for name in typed.pop("sweep", []) if name != "null"]
+    variants = [_grid(variant, loader) for name in names for variant in _variants(name, ())]
+    grids = [variant | typed for variant in variants or [{}]]
+    found = []
+    for variant, grid in zip(variants or [{}], grids, strict=True):
+        for values in itertools.product(*grid.values()):
+            found.append(_fitting(dict(zip(grid, values, strict=True)), variant, typed))
+            if len(found) > MAX_POINTS:
+                raise InputError(f"A sweep has at most {MAX_POINTS:,} points. Launch it in parts.")
+    return found
+
+
+def value_of(text: str) -> Any:
+    if text.isascii() and text.isdigit() and text[0] != "0":  # seeds, without the slow parser
+        return int(text)
+    return _parse(f"key={text}", None).value()
+
+
+def _parse(argument: str, loader: ConfigLoader | None) -> Override:
+    try:
+        return OverridesParser.create(loader).parse_overrides([argument])[0]
+    except HydraException as error:
+        cause = str(error).splitlines()[0]
+        raise InputError(
+            f"Cannot read '{argument}': {cause}. Write key=value, key=a,b or key=0..9."
+        ) from error
+
+
+def _grid(arguments: Sequence[str], loader: ConfigLoader) -> Grid:
+    """A key that is given twice sweeps over both, since a shell makes that of seed={0..9}."""
+    grid: Grid = {}
+    for argument in arguments:
+        override = _parse(spelled_for_hydra(argument), loader)
+        if override.is_interval_sweep():
+            raise InputError(f"'{argument}' has no list of values. Write key=a,b or key=0..9.")
+        if override.is_sweep_override():
+            values = list(itertools.islice(override.sweep_string_iterator(), MAX_POINTS + 1))
+        else:
+            values = [override.get_value_element_as_str()]
+        if not values:
+            raise InputError(f"'{argument}' holds no value.")
+        key = override.get_key_element()
+        grid[key] = list(dict.fromkeys([*grid.get(key, []), *values]))
+    return grid
+
+
+def _fitting(choice: Choice, variant: Grid, typed: Grid) -> Choice:
+    """Drop a sweep's settings for a model or data set that the command line has replaced."""
+    replaced = [g for g in GROUPS if g in variant and choice[g] not in variant[g]]
+    stale = tuple(f"{group}." for group in replaced)
+    return {k: v for k, v in choice.items() if k in typed or not k.lstrip("+~").startswith(stale)}
+
+
+def _variants(name: str, including: tuple[Path, ...]) -> Iterator[list[str]]:
+    """The overrides of each line of a sweep file, after `common`, which overrides includes."""
+    path = Path(name) if name.endswith((".yaml", ".yml")) else SWEEPS / f"{name}.yaml"
+    if not path.is_file():
+        raise unknown("sweep", name, sorted(file.stem for file in SWEEPS.glob("*.yaml")))
+    if path.resolve() in including:
+        raise InputError(f"{path} includes itself.")
+    try:
+        sweep = dict(yaml.safe_load(path.read_bytes()))
+        common = shlex.split(sweep.get("common") or "")
+        lines = [shlex.split(line or "") for line in sweep.get("variants") or []]
+    except (yaml.YAMLError, ValueError, TypeError, AttributeError) as error:
+        raise InputError(
+            f"{path} is not a sweep ({error}). It holds `common: key=value …`, and a list of such "
+            "lines under `variants:` or of sweeps under `include:`."
+        ) from error
+    for key in sweep.keys() - {"common", "variants", "include"}:
+        raise unknown(f"key in {path}:", key, ["common", "variants", "include"])
+    for other in sweep.get("include") or []:
+        lines += (_overridden(v, common) for v in _variants(other, (*including, path.resolve())))
+    for line in lines or [[]]:
+        yield _overridden(common, line)
+
+
+def _overridden(arguments: list[str], by: list[str]) -> list[str]:
+    keys = {argument.partition("=")[0] for argument in by}
+    return [argument for argument in arguments if argument.partition("=")[0] not in keys] + by

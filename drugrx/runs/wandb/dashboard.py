@@ -1,0 +1,88 @@
+"""The W&B workspace, as code."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from contextlib import suppress
+from typing import Any
+
+from drugrx.errors import InputError
+from drugrx.runs.wandb.client import connect, load
+from drugrx.runs.wandb.mirror import WandbSettings
+from drugrx.runs.wandb.outgoing import describe
+from hpcjobs.atomic import write_atomically
+
+METRICS = ("auc_roc", "auc_pr", "f1_macro", "accuracy", "ap_all", "recall_at_5")
+_MOST_GROUPS = 100
+
+
+def varied_settings(records: Iterable[dict[str, Any]]) -> list[str]:
+    """The numeric settings that were tried at several values for one model on one data set."""
+    values = defaultdict(set)
+    for record in records:
+        for key, value in describe(record)["config"].items():
+            if type(value) in (int, float) and not key.endswith(("seed", "fold")):
+                values[record["dataset"], record["model"], key].add(value)
+    return sorted({key for (*_, key), tried in values.items() if len(tried) > 1})
+
+
+def workspace(entity: str, project: str, varied: list[str]) -> Any:
+    """Runs are grouped by experiment, so each bar and line is a mean over seeds and folds."""
+    load()
+    import wandb_workspaces.reports.v2 as panels
+    import wandb_workspaces.workspaces as ws
+
+    mean: dict[str, Any] = {
+        "groupby_aggfunc": "mean",
+        "groupby_rangefunc": "stddev",
+        "max_runs_to_show": _MOST_GROUPS,
+    }
+    lines = {
+        "Training loss": ("epoch", "train_loss"),
+        "Validation loss": ("epoch", "val_loss"),
+        "Precision and recall": ("pr/recall", "pr/precision"),
+        "ROC": ("roc/fpr", "roc/tpr"),
+    }
+    sections: dict[str, list[Any]] = {
+        "Models × splits": [
+            panels.BarPlot(title=metric, metrics=[metric], max_bars_to_show=_MOST_GROUPS, **mean)
+            for metric in METRICS
+        ],
+        "Curves": [panels.LinePlot(title=t, x=x, y=[y], **mean) for t, (x, y) in lines.items()],
+        "Sensitivity": [
+            panels.ParameterImportancePlot(with_respect_to="auc_pr"),
+            *(
+                panels.ScatterPlot(
+                    title=f"auc_pr by {key}", x=panels.Config(key), y=panels.SummaryMetric("auc_pr")
+                )
+                for key in varied
+            ),
+        ],
+        "Tables": [panels.WeavePanelSummaryTable(table_name=t) for t in ("confusion", "per_drug")],
+    }
+    return ws.Workspace(
+        entity=entity,
+        project=project,
+        name="drugrx",
+        sections=[ws.Section(name=name, panels=p, is_open=True) for name, p in sections.items()],
+        runset_settings=ws.RunsetSettings(groupby=[ws.Metric("Group")]),
+    )
+
+
+def publish(settings: WandbSettings, varied: list[str]) -> str:
+    """Create the workspace, or update the one made before. Give its address."""
+    api = connect()
+    address = settings.kept("dashboard")
+    try:
+        view = workspace(settings.entity or api.default_entity, settings.project, varied)
+        with suppress(FileNotFoundError, ValueError):  # never made, or deleted since
+            earlier = view.from_url(address.read_text())
+            earlier.sections, earlier.runset_settings = view.sections, view.runset_settings
+            view = earlier
+        view.save()
+    except Exception as error:  # the client's transport errors share no other base
+        raise InputError(
+            f"W&B did not save the workspace: {error}\n"
+            f"Has `drugrx sync` created the project '{settings.project}'?"
+        ) from error
+    write_atomically(address, view.url)
+    return view.url

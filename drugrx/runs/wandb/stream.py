@@ -1,0 +1,62 @@
+"""The helper that streams one process's runs. Its first failure ends it, and what it has not
+sent is left to `drugrx sync`."""
+
+import json
+import os
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from drugrx.runs.wandb.client import WandbRun, load
+from drugrx.runs.wandb.mirror import WandbSettings
+
+
+def messages(parent: int) -> Iterator[tuple[str, dict[str, Any]]]:
+    line = b""
+    while True:
+        orphaned = os.getppid() != parent
+        line += sys.stdin.buffer.readline()
+        if line.endswith(b"\n"):
+            yield json.loads(line)
+            line = b""
+        elif orphaned:
+            return
+        else:
+            time.sleep(0.1)
+
+
+def stream(parent: int, folder: Path) -> None:
+    run, epochs = None, 0
+    for kind, content in messages(parent):
+        if kind == "quit":
+            break
+        if kind == "start":
+            settings, described = WandbSettings(**content["settings"]), content["run"]
+            run, epochs = WandbRun(settings, described, folder), 0
+        elif run is None:
+            continue
+        elif kind == "epoch":
+            run.log_epoch(content)
+            epochs += 1
+        elif kind == "finish":
+            run.finish(content)
+            # A run that resumed from a checkpoint streamed only its later epochs.
+            if epochs in (0, len(content["epochs"])):
+                settings.note_sent(described["id"])
+            run = None
+        else:
+            run.abandon()
+            run = None
+    if run:
+        run.abandon()
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as scratch:
+        try:
+            stream(int(sys.argv[1]), Path(scratch))
+        finally:
+            load().teardown()
