@@ -89,7 +89,7 @@ def _measured(job: Callable[..., Any], *arguments: Any) -> tuple[Any, float, flo
 
 
 def reopen(source: Source) -> int:
-    return len(cache.open_cohort(cache.prepare(source)).cases)
+    return len(cache.open_cohort(cache.prepare_cohort(source)).cases)
 
 
 def main() -> None:
@@ -112,7 +112,7 @@ def main() -> None:
         source = source_from([f"dataset=mimic{version}", f"dataset.path={folder}", size])
         with tempfile.TemporaryDirectory() as results:
             os.environ["DRUGRX_RESULTS"] = results
-            fingerprint, seconds, cpu, peak = alone(cache.prepare, source)
+            fingerprint, seconds, cpu, peak = alone(cache.prepare_cohort, source)
             cached = alone(reopen, source)[1]
             tables, peer_seconds, peer_cpu, peer_peak = alone(prepare_pandas.read, source)
             prepare_pandas.assert_same(cache.open_cohort(fingerprint), *tables)

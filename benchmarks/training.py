@@ -13,7 +13,7 @@ import torch
 
 from benchmarks import plain_pyg
 from benchmarks.timing import python, row, table
-from drugrx.data.cache import cohort_folder, open_cohort, prepare
+from drugrx.data.cache import cohort_folder, open_cohort, prepare_cohort
 from drugrx.evaluation.folds import Fold
 from drugrx.evaluation.splits import Protocol, assign
 from drugrx.models.base import Session
@@ -66,7 +66,7 @@ def main() -> None:
     overrides, cores = parser.parse_args().overrides, os.cpu_count() or 1
     with tempfile.TemporaryDirectory() as folder:
         os.environ["DRUGRX_RESULTS"] = folder
-        data = prepare(source_from(overrides))
+        data = prepare_cohort(source_from(overrides))
         cohort = open_cohort(data)
         table(" ".join(overrides), "drugrx", "plain PyG", "speed-up")
         ten_seeds(overrides, cohort_folder(data), Path(folder), cores)

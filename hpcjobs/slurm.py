@@ -27,7 +27,7 @@ _DEFAULT_MAX_ARRAY_SIZE = 1001
 
 
 @dataclass(frozen=True)
-class Entry:
+class QueuedTask:
     """A task as `squeue` shows it. Slurm forgets one some minutes after its end."""
 
     slurm_id: str  # of the whole array
@@ -52,14 +52,14 @@ def call(*command: str) -> str:
     return done.stdout
 
 
-def queue() -> dict[str, Entry]:
+def queue() -> dict[str, QueuedTask]:
     """The user's tasks by name: `NAME_INDEX` in an array, else `NAME`."""
     if not available():
         return {}
     shown = call("squeue", "--me", "--all", "--array", "--states=all", "-ho", "%j|%K|%F|%T|%r")
     entries = {}
     for name, index, *rest in re.findall(r"^(.*?)\|(\d+|N/A)\|(\d+)\|(\w+)\|(.*)$", shown, re.M):
-        entries[name if index == "N/A" else f"{name}_{index}"] = Entry(*rest)
+        entries[name if index == "N/A" else f"{name}_{index}"] = QueuedTask(*rest)
     return entries
 
 

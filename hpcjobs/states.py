@@ -21,7 +21,7 @@ class Standing:
     job: Job
     sweep: Sweep
     state: State
-    entry: slurm.Entry | None  # its task, while Slurm remembers it
+    entry: slurm.QueuedTask | None  # its task, while Slurm remembers it
     failure: Failure | None = None
 
     @property
@@ -32,14 +32,14 @@ class Standing:
 @dataclass
 class Survey:
     jobs: dict[str, Standing]  # by job id; under the newest sweep that holds it, live ones first
-    queue: dict[str, slurm.Entry]
+    queue: dict[str, slurm.QueuedTask]
     launchers: set[str]  # the local sweeps that are running
 
     def of(self, sweep: Sweep) -> list[Standing]:
         standings = (self.jobs[job.id] for _, jobs in sweep.tasks() for job in jobs)
         return [standing for standing in standings if standing.sweep is sweep]
 
-    def live_tasks(self, sweep: Sweep) -> list[slurm.Entry]:
+    def live_tasks(self, sweep: Sweep) -> list[slurm.QueuedTask]:
         names = [*(task for task, _ in sweep.tasks()), sweep.last_step]
         return [entry for name in names if (entry := self.queue.get(name)) and entry.live]
 
@@ -95,7 +95,7 @@ def survey(sweeps: Sequence[Sweep]) -> Survey:
 
 def _standings(
     sweep: Sweep,
-    queue: dict[str, slurm.Entry],
+    queue: dict[str, slurm.QueuedTask],
     launcher_lives: bool,
     notes: dict[str, tuple[str, str]],
     done: set[str],
@@ -132,7 +132,7 @@ def _standings(
             yield Standing(job, sweep, state, entry, failure)
 
 
-def _fate(entry: slurm.Entry | None, log: Path) -> tuple[State, str]:
+def _fate(entry: slurm.QueuedTask | None, log: Path) -> tuple[State, str]:
     """Why a task ended early. Once Slurm has forgotten it, the end of its log still tells."""
     try:
         with log.open("rb") as file:

@@ -12,7 +12,8 @@ from scipy.sparse import csr_array
 
 from drugrx.clinical.cases import Cases, Gaps, listed
 from drugrx.data.cohort import Cohort
-from drugrx.data.tables import AttributeType, Style, fold
+from drugrx.data.spelling import spelling_key
+from drugrx.data.tables import AttributeType, Style
 from drugrx.data.tables.assemble import Reader
 from drugrx.data.tables.header import header_key
 from drugrx.data.tables.values import LARGEST
@@ -33,7 +34,7 @@ class Intake:
         self.drugs = _Vocabulary(schema.drugs)
         self.categories = {name: _Vocabulary(values) for name, values in schema.categories.items()}
         self.events = {
-            fold(kind): _Vocabulary(codes, schema.event_columns(kind).start)
+            spelling_key(kind): _Vocabulary(codes, schema.event_columns(kind).start)
             for kind, codes in schema.events.items()
         }
 
@@ -93,7 +94,7 @@ class Intake:
         codes = {name: self.categories[name].find(known.get(name)) for name in schema.categories}
         drug_columns = {str(drug): self.drugs.find(drug) for drug in drugs}
         event_columns = {
-            f"{kind}={code}": self.events.get(fold(kind), _Vocabulary([])).find(code)
+            f"{kind}={code}": self.events.get(spelling_key(kind), _Vocabulary([])).find(code)
             for kind, code in events or ()
         }
         on_record = _row(drug_columns.values(), schema.n_drugs)
@@ -151,11 +152,11 @@ class _Vocabulary:
 
     def __init__(self, values: list[str], first: int = 0) -> None:
         self.exact = {value: column for column, value in enumerate(values, first)}
-        self.folded = {fold(value): column for value, column in reversed(self.exact.items())}
+        self.alike = {spelling_key(value): column for value, column in reversed(self.exact.items())}
 
     def find(self, value: object) -> int:
         text = "" if value is None else str(value)
-        return self.exact.get(text, self.folded.get(fold(text), -1))
+        return self.exact.get(text, self.alike.get(spelling_key(text), -1))
 
 
 def _number(name: str, value: Any) -> float:

@@ -18,7 +18,7 @@ def cohort_folder(fingerprint: str) -> Path:
     return results_dir() / "cohorts" / fingerprint
 
 
-def prepare(source: Source) -> str:
+def prepare_cohort(source: Source) -> str:
     """Read a source unless its files, settings and reader are unchanged. Give its fingerprint."""
     return prepare_with_flow(source)[0]
 

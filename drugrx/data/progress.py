@@ -20,6 +20,6 @@ def watching(listener: Listener) -> Iterator[None]:
         _listener.reset(token)
 
 
-def report(file: Path, done: int, size: int) -> None:
+def advance(file: Path, done: int, size: int) -> None:
     if listener := _listener.get():
         listener(file, done, size)

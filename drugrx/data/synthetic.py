@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from drugrx.chunks import chunks
 from drugrx.data.cohort import About, Cohort
 from drugrx.data.source import Source
 from drugrx.errors import InputError
@@ -112,16 +113,16 @@ class Synthetic(Source):
                 1 + np.exp(-(causes[rows] @ effects + popularity + severity[rows] + offset))
             )
 
-        step, low, high = max(1, 2_000_000 // self.drugs), -20.0, 20.0
+        low, high = -20.0, 20.0
         for _ in range(20):
             middle = (low + high) / 2
             too_many = chances(slice(500), middle).sum(axis=1).mean() > self.drugs_per_case
             low, high = (low, middle) if too_many else (middle, high)
         cells = []
-        for start in range(0, self.cases, step):
-            chance = chances(slice(start, start + step), low)
+        for rows in chunks(self.cases, self.drugs):
+            chance = chances(rows, low)
             given = rng.random(chance.shape, np.float32) < chance
-            cells.append(start * self.drugs + np.flatnonzero(given))
+            cells.append(rows.start * self.drugs + np.flatnonzero(given))
         return np.divmod(np.concatenate(cells), self.drugs)
 
 

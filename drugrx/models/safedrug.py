@@ -122,7 +122,7 @@ class SafeDrug(Recommender):
             session.notes["molecules"] = "learned drug embeddings"
         elif missing := drugs - len(structures):
             session.notes["molecules"] = f"learned embeddings for {missing} of {drugs} drugs"
-        return {"molecules": molecules.describe(structures)}
+        return {"molecules": molecules.atoms_and_bonds(structures)}
 
     def build(self, schema: Schema) -> nn.Module:
         return SafeDrugNetwork(schema, self.shapes["molecules"], self.width, self.dropout)

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from drugrx.data.cache import cohort_folder, open_cohort, prepare
+from drugrx.data.cache import cohort_folder, open_cohort, prepare_cohort
 from drugrx.data.cohort import TABLES, About, Cohort
 from drugrx.data.source import Source
 from drugrx.errors import InputError
@@ -118,7 +118,7 @@ class AgeFile(Source):
 
 def test_the_cache_reads_again_only_after_a_change(tmp_path):
     def age_and_reads(**settings):
-        cohort = open_cohort(prepare(AgeFile(path=str(file), **settings)))
+        cohort = open_cohort(prepare_cohort(AgeFile(path=str(file), **settings)))
         return cohort.cases["age"][0], len(file.with_suffix(".log").read_text())
 
     (file := tmp_path / "age.txt").write_text("50")
@@ -131,15 +131,15 @@ def test_the_cache_reads_again_only_after_a_change(tmp_path):
 def test_a_failed_read_leaves_no_cohort(tmp_path, results):
     (file := tmp_path / "age.txt").write_text("old")
     with pytest.raises(ValueError, match="old"):
-        prepare(AgeFile(path=str(file)))
+        prepare_cohort(AgeFile(path=str(file)))
     assert not (results / "cohorts").exists()
 
 
 def test_a_damaged_cohort_is_reported_and_the_advice_works(tmp_path):
     (file := tmp_path / "age.txt").write_text("50")
-    fingerprint = prepare(AgeFile(path=str(file)))
+    fingerprint = prepare_cohort(AgeFile(path=str(file)))
     (cohort_folder(fingerprint) / "cases.parquet").write_bytes(b"")
     with pytest.raises(InputError, match="Remove that folder"):
         open_cohort(fingerprint)
     cohort_folder(fingerprint).rename(tmp_path / "removed")
-    assert open_cohort(prepare(AgeFile(path=str(file)))).cases["age"][0] == 50
+    assert open_cohort(prepare_cohort(AgeFile(path=str(file)))).cases["age"][0] == 50

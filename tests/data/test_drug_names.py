@@ -3,14 +3,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from drugrx.data.drugs.files import approved_drugs
-from drugrx.data.drugs.names import Catalogue
+from drugrx.data.drugs.names import NameIndex
 
 ENTRIES = """Metoprolol; Metoprolol tartrate; Norepinephrine bitartrate; Epinephrine; Lidocaine;
 Lidocaine (topical); Potassium; Potassium chloride; Sodium chloride; Ferrous sulfate; Heparin;
 Acetylsalicylic acid; Oxycodone; Acetaminophen; Isosorbide; Furosemide; Iobenguane (I-123);
 Vitamin D; Prednisolone; Cefepime; Fluticasone furoate; Fluticasone propionate; Drug 41;
 Edetate calcium disodium; Sodium nitroprusside; Interferon alfa-2a"""
-CATALOGUE = Catalogue(entry.strip() for entry in ENTRIES.split(";"))
+INDEX = NameIndex(entry.strip() for entry in ENTRIES.split(";"))
 
 
 @pytest.mark.parametrize(
@@ -32,7 +32,7 @@ CATALOGUE = Catalogue(entry.strip() for entry in ENTRIES.split(";"))
     ],
 )
 def test_a_label_finds_its_molecule(label, entries):
-    assert CATALOGUE.molecules(label) == entries
+    assert INDEX.molecules(label) == entries
 
 
 @pytest.mark.parametrize(
@@ -54,20 +54,20 @@ def test_a_label_finds_its_molecule(label, entries):
 )
 def test_a_near_miss_finds_nothing(label):
     """Among them, names that share their first four letters, which some code takes for ATC."""
-    assert CATALOGUE.molecules(label) == []
+    assert INDEX.molecules(label) == []
 
 
 def test_a_local_product_has_other_interactions_than_the_systemic_one():
-    assert CATALOGUE.products("lidocaine 1%") == ["Lidocaine"]
-    assert CATALOGUE.products("lidocaine 5% ointment") == ["Lidocaine (topical)"]
-    assert CATALOGUE.products("Heparin Flush (10 units/ml)") == []
-    assert CATALOGUE.products("metoprolol") == ["Metoprolol", "Metoprolol tartrate"]
+    assert INDEX.products("lidocaine 1%") == ["Lidocaine"]
+    assert INDEX.products("lidocaine 5% ointment") == ["Lidocaine (topical)"]
+    assert INDEX.products("Heparin Flush (10 units/ml)") == []
+    assert INDEX.products("metoprolol") == ["Metoprolol", "Metoprolol tartrate"]
 
 
 def test_every_approved_drug_finds_itself_and_no_other():
     approved = approved_drugs()
-    catalogue = Catalogue(approved)
-    astray = {name: found for name in approved if (found := catalogue.molecules(name)) != [name]}
+    index = NameIndex(approved)
+    astray = {name: found for name in approved if (found := index.molecules(name)) != [name]}
     assert len(approved) > 2000
     assert astray in ({}, {"GLYCOPYRRONIUM": ["GLYCOPYRROLATE"]})  # two names of one drug
 
@@ -78,9 +78,9 @@ def test_every_approved_drug_finds_itself_and_no_other():
     st.lists(st.sampled_from(["IV", "oral solution", "10 mg/mL", "0,5 %", "(Brand)", "\u00a0"])),
 )
 def test_case_form_strength_and_brand_change_nothing(name, recase, extras):
-    assert CATALOGUE.molecules(recase(" ".join([name, *extras]))) == [name]
+    assert INDEX.molecules(recase(" ".join([name, *extras]))) == [name]
 
 
 @given(st.text())
 def test_any_text_gives_only_listed_entries(label):
-    assert all(entry in ENTRIES for entry in CATALOGUE.molecules(label) + CATALOGUE.products(label))
+    assert all(entry in ENTRIES for entry in INDEX.molecules(label) + INDEX.products(label))

@@ -147,7 +147,10 @@ def test_atoms_and_fragments_agree_with_rdkits_own():
 
     approved = drug_files.approved_drugs()
     smiles = [approved[name] for name in ("METOPROLOL", "ATENOLOL", "PROPOFOL")]
-    found, parsed = molecules.describe(dict(enumerate(smiles))), [*map(Chem.MolFromSmiles, smiles)]
+    found, parsed = (
+        molecules.atoms_and_bonds(dict(enumerate(smiles))),
+        [*map(Chem.MolFromSmiles, smiles)],
+    )
     assert len(found["bonds"]) == sum(molecule.GetNumBonds() for molecule in parsed)
     assert all(found["atom_drugs"][a] == found["atom_drugs"][b] for a, b in found["bonds"])
     ours = [{part for drug, part in found["fragments"] if drug == n} for n in range(3)]

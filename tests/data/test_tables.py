@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from drugrx.data.cache import open_cohort, prepare
+from drugrx.data.cache import open_cohort, prepare_cohort
 from drugrx.data.tables import Tables, read_tables
 from drugrx.errors import InputError
 
@@ -247,9 +247,9 @@ def test_two_forms_of_one_table_are_refused(read, tmp_path):
 def test_the_cache_notices_a_new_events_file(read, tmp_path):
     read()
     source = Tables(path=str(tmp_path))
-    assert open_cohort(prepare(source)).events.empty
+    assert open_cohort(prepare_cohort(source)).events.empty
     (tmp_path / "events.csv").write_text("case,kind,code\n1,icd,038\n")
-    assert list(open_cohort(prepare(source)).events["code"]) == ["038"]
+    assert list(open_cohort(prepare_cohort(source)).events["code"]) == ["038"]
 
 
 def test_one_case_is_read_with_the_types_and_spellings_of_training(tmp_path):

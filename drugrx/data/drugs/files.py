@@ -10,9 +10,10 @@ import numpy as np
 import pandas as pd
 
 from drugrx.data.drugs import molecules
-from drugrx.data.tables import Style, fold
+from drugrx.data.spelling import spelling_key
+from drugrx.data.tables import Style
 from drugrx.data.tables.column import Column
-from drugrx.data.tables.files import SUFFIXES, read_sheet
+from drugrx.data.tables.files import SUFFIXES, read_columns
 from drugrx.data.tables.header import Request
 from drugrx.errors import InputError
 
@@ -36,11 +37,11 @@ def read_pairs(path: Path, skip_levels: Collection[str]) -> PairList:
         files = sorted(file for file in visible if file.name.lower().endswith(SUFFIXES))
     if not files:
         raise InputError(f"{path} holds no table of interactions (knowledge.interactions).")
-    sheets = [_pair_columns(file) for file in files]
-    table = pd.concat(map(_pair_table, sheets), ignore_index=True)
-    levels = table["level"].astype("category").map(fold, na_action="ignore")
-    skipped = levels.isin([fold(level) for level in skip_levels])
-    origin = "DDInter" if all("ddinterid_a" in sheet for sheet in sheets) else "your list"
+    per_file = [_pair_columns(file) for file in files]
+    table = pd.concat(map(_pair_table, per_file), ignore_index=True)
+    levels = table["level"].astype("category").map(spelling_key, na_action="ignore")
+    skipped = levels.isin([spelling_key(level) for level in skip_levels])
+    origin = "DDInter" if all("ddinterid_a" in columns for columns in per_file) else "your list"
     details = [f"{len(files)} file{'s' * (len(files) > 1)}"]
     if skipped.any():
         details.append(f"without {' and '.join(sorted(set(levels[skipped])))} levels")
@@ -50,8 +51,8 @@ def read_pairs(path: Path, skip_levels: Collection[str]) -> PairList:
 
 def _pair_columns(file: Path) -> dict[str, Column]:
     with suppress(InputError):  # any fault but the header's shows again below
-        return read_sheet(file, Request(SIDES, ("level", "ddinterid_a")), Style()).columns
-    columns = read_sheet(file, Request((), ("level",), others=True), Style()).columns
+        return read_columns(file, Request(SIDES, ("level", "ddinterid_a")), Style()).columns
+    columns = read_columns(file, Request((), ("level",), others=True), Style()).columns
     if len(headers := [header for header in columns if header != "level"]) != 2:
         raise InputError(
             f"{file} needs the columns Drug_A and Drug_B, or just two columns of drug names. "
@@ -71,15 +72,15 @@ def _pair_table(columns: dict[str, Column]) -> pd.DataFrame:
 
 def read_structures(path: Path) -> dict[str, str]:
     """The SMILES of each name in a file with the columns `name` (or `drug`) and `smiles`."""
-    columns = read_sheet(
+    columns = read_columns(
         path, Request(("drug", "smiles"), headers={"drug": "name"}), Style()
     ).columns
     names, smiles = columns["drug"].complete(), columns["smiles"]
-    unreadable = np.array([not molecules.readable(text) for text in smiles.values], bool)
+    unreadable = np.array([not molecules.is_smiles(text) for text in smiles.values], bool)
     smiles.refuse(
         unreadable, f"is not the SMILES of a molecule of 1 to {molecules.MAX_ATOMS} atoms."
     )
-    table = pd.DataFrame({"name": names.text().map(fold), "smiles": smiles.text()})
+    table = pd.DataFrame({"name": names.text().map(spelling_key), "smiles": smiles.text()})
     again = table.dropna().drop_duplicates().duplicated("name")
     names.refuse_rows(
         again.reindex(table.index, fill_value=False).to_numpy(), "has another SMILES further up."

@@ -9,7 +9,7 @@ import pandas as pd
 
 from drugrx.data.drugs import files as drug_files
 from drugrx.data.drugs.knowledge import Knowledge
-from drugrx.data.drugs.names import Catalogue
+from drugrx.data.drugs.names import NameIndex
 from drugrx.paths import data_dir
 
 MOST_NAMED = 100
@@ -46,10 +46,10 @@ class Lookup:
         if self.interactions == "none" or not (self.interactions or path.exists()):
             return None, "none loaded"
         listed = drug_files.read_pairs(path, self.skip_levels)
-        catalogue, drugs_of = Catalogue(listed.names), defaultdict(set)
+        index, drugs_of = NameIndex(listed.names), defaultdict(set)
         clashes: dict[str, set[str]] = {}
         for drug, name in names.items():
-            for entry in catalogue.products(name):
+            for entry in index.products(name):
                 drugs_of[entry].add(drug)
                 clashes[drug] = set()
         for one, other in listed.pairs[listed.pairs.isin(set(drugs_of)).all(axis=1)].to_numpy():
@@ -74,9 +74,9 @@ class Lookup:
             return None, remarks[0] if remarks else "none loaded"
         smiles: dict[str, str] = {}
         for source in sources.values():
-            catalogue = Catalogue(source)
+            index = NameIndex(source)
             for drug, name in names.items():
-                if drug not in smiles and (entries := catalogue.molecules(name)):
+                if drug not in smiles and (entries := index.molecules(name)):
                     smiles[drug] = ".".join(source[entry] for entry in entries)
         coverage = f"{', then '.join(sources)}: {_coverage(smiles, names)}"
         return smiles, "; ".join([*remarks, coverage])

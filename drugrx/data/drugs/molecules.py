@@ -33,7 +33,7 @@ def _parsed(smiles: str) -> Any:
         return Chem.MolFromSmiles(smiles)
 
 
-def readable(smiles: str) -> bool:
+def is_smiles(smiles: str) -> bool:
     require_rdkit()
     molecule = _parsed(smiles)
     # RDKit takes whatever follows a space for a title, and so would read half of a broken SMILES.
@@ -41,7 +41,7 @@ def readable(smiles: str) -> bool:
     return whole and 0 < molecule.GetNumAtoms() <= MAX_ATOMS
 
 
-def describe(smiles: dict[int, str]) -> Molecules:
+def atoms_and_bonds(smiles: dict[int, str]) -> Molecules:
     """The molecules of the drugs with these numbers."""
     found = Molecules(atom_kinds=[], atom_drugs=[], bonds=[], fragments=[])
     kinds: dict[Hashable, int] = {}

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from drugrx.data.cohort import About, Cohort
+from drugrx.data.drugs.cleaning import drug_namer
 from drugrx.data.mimic import drug_tables, selection
 from drugrx.data.mimic.admissions import (
     DEMOGRAPHICS,
@@ -15,8 +16,8 @@ from drugrx.data.mimic.admissions import (
     read_codes,
     read_patients,
 )
+from drugrx.data.mimic.categories import labelled, recode, stacked
 from drugrx.data.mimic.doses import total_doses
-from drugrx.data.mimic.names import drug_namer, labelled, recode, stacked
 from drugrx.data.mimic.release import Release
 from drugrx.data.mimic.scan import ID, Among
 from drugrx.data.mimic.source import MimicSource, nobody_left
@@ -110,7 +111,7 @@ class Administration(MimicSource):
     def _record(self) -> drug_tables.DrugRecord:
         return {
             "inputevents": drug_tables.InputEvents(self.items),
-            "prescriptions": drug_tables.Prescriptions(self.diluents),
+            "prescriptions": drug_tables.PharmacyOrders(self.diluents),
             "emar": drug_tables.Emar(self.emar_given),
         }[self.drug_source]
 

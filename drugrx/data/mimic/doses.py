@@ -5,7 +5,8 @@ import re
 import numpy as np
 import pandas as pd
 
-from drugrx.data.mimic.names import per_value, plain, recode
+from drugrx.data.mimic.categories import per_value, recode
+from drugrx.data.spelling import lowered
 
 SCALES = {
     "mg": {"mg": 1.0, "mcg": 1e-3, "g": 1e3, "gm": 1e3, "gram": 1e3, "grams": 1e3},
@@ -35,9 +36,9 @@ def total_doses(rows: pd.DataFrame) -> pd.DataFrame:
 
     Every row is counted. The amount sums the rows that convert to the drug's commonest unit.
     """
-    unit = recode(rows["unit"], lambda unit: BASE_UNITS.get(plain(unit), plain(unit))).cat
+    unit = recode(rows["unit"], lambda unit: BASE_UNITS.get(lowered(unit), lowered(unit))).cat
     amount = rows["amount"].to_numpy() * per_value(
-        rows["unit"], lambda unit: FACTORS.get(plain(unit), 1.0), np.nan
+        rows["unit"], lambda unit: FACTORS.get(lowered(unit), 1.0), np.nan
     )
     drugs = rows["drug"].cat
     drug, units = drugs.codes.to_numpy(np.int32), unit.codes.to_numpy(np.int32)

@@ -10,10 +10,12 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from drugrx.data.mimic.categories import per_value
 from drugrx.data.mimic.doses import parse_dose
-from drugrx.data.mimic.names import has_word, per_value, plain
+from drugrx.data.mimic.patterns import has_word
 from drugrx.data.mimic.release import Release
 from drugrx.data.mimic.scan import ID, NUMBER, TEXT, TIME
+from drugrx.data.spelling import lowered
 from drugrx.errors import unknown
 
 Columns = Mapping[str, pa.DataType]
@@ -35,7 +37,7 @@ class DrugRecord(ABC):
 
 
 @dataclass
-class Prescriptions(DrugRecord):
+class PharmacyOrders(DrugRecord):
     diluents: bool
 
     def tables(self, version: int) -> dict[str, Columns]:
@@ -99,7 +101,7 @@ class InputEvents(DrugRecord):
         for entry in map(str, self.items):
             if match := re.fullmatch(r"(\d+)(?:\s*-\s*(\d+))?", entry):
                 ranges.append((int(match[1]), int(match[2] or match[1])))
-            elif (members := categories.index[categories.map(plain) == plain(entry)]).size:
+            elif (members := categories.index[categories.map(lowered) == lowered(entry)]).size:
                 by_category |= set(members)
             else:
                 raise unknown("item category", entry, sorted(set(categories)))

@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from drugrx.data.mimic.names import per_value
+from drugrx.data.mimic.categories import per_value
 from drugrx.data.mimic.past import LAST_MOMENT, latest_before
 from drugrx.data.mimic.release import Release
 from drugrx.data.mimic.scan import ID, NUMBER, TEXT, TIME, Among

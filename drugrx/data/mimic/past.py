@@ -8,7 +8,8 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
-from drugrx.data.mimic.names import has_word, per_value, recode
+from drugrx.data.mimic.categories import per_value, recode
+from drugrx.data.mimic.patterns import has_word
 from drugrx.data.mimic.release import Release
 from drugrx.data.mimic.scan import ID, TEXT, TIME, Among
 

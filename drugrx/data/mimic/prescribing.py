@@ -7,8 +7,8 @@ import pandas as pd
 from drugrx.data.cohort import RESERVED, About, Cohort
 from drugrx.data.mimic import selection
 from drugrx.data.mimic.admissions import DEMOGRAPHICS, read_admissions, read_codes, read_patients
+from drugrx.data.mimic.categories import labelled, stacked
 from drugrx.data.mimic.measurements import Measurement, body_measurements, lab_values
-from drugrx.data.mimic.names import labelled, stacked
 from drugrx.data.mimic.past import disease_facts, facts_before, prescribed_classes
 from drugrx.data.mimic.release import Release
 from drugrx.data.mimic.source import MimicSource, nobody_left

@@ -8,7 +8,7 @@ import pandas as pd
 import pyarrow as pa
 from numpy.typing import ArrayLike
 
-from drugrx.data.mimic.names import recode
+from drugrx.data.mimic.categories import recode
 from drugrx.data.mimic.scan import TEXT, USE_THE_ORIGINAL, Among, read_header, scan
 from drugrx.errors import InputError
 

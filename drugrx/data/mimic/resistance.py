@@ -15,10 +15,12 @@ from drugrx.data.mimic.admissions import (
     read_patients,
     with_age_and_gender,
 )
-from drugrx.data.mimic.names import per_value, plain, recode, stacked, wildcards
+from drugrx.data.mimic.categories import per_value, recode, stacked
+from drugrx.data.mimic.patterns import wildcards
 from drugrx.data.mimic.release import Release
 from drugrx.data.mimic.scan import ID, TEXT, TIME
 from drugrx.data.mimic.source import MimicSource, nobody_left
+from drugrx.data.spelling import lowered
 from drugrx.errors import InputError, unknown
 from drugrx.settings import positive
 
@@ -68,7 +70,7 @@ class Resistance(MimicSource):
 
     def _selected(self, names: list[str]) -> list[str]:
         """Without those that `antibiotics` leaves out."""
-        return list(filter(wildcards(self.antibiotics or ["*"]).match, map(plain, names)))
+        return list(filter(wildcards(self.antibiotics or ["*"]).match, map(lowered, names)))
 
     def _growth(self, release: Release) -> pd.DataFrame:
         """The rows that name an organism. `time` is the sampling, and `known` the result."""
@@ -98,9 +100,9 @@ class Resistance(MimicSource):
                 "patient": rows["subject_id"],
                 "time": rows["time"],
                 "known": known,
-                "specimen": recode(rows["spec_type_desc"], plain),
-                "organism": recode(rows["org_name"], plain),
-                "drug": recode(rows["ab_name"], plain),
+                "specimen": recode(rows["spec_type_desc"], lowered),
+                "organism": recode(rows["org_name"], lowered),
+                "drug": recode(rows["ab_name"], lowered),
                 "label": per_value(
                     rows["interpretation"], lambda r: meanings.get(r, np.nan), np.nan
                 ),

@@ -93,7 +93,7 @@ def scan(
 
         for block in _blocks(chunks, file):
             pending.append(pool.submit(work, block))
-            progress.report(file, raw.tell(), size)
+            progress.advance(file, raw.tell(), size)
             if len(pending) == IN_FLIGHT:
                 collect()
         while pending:

@@ -5,7 +5,8 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
-from drugrx.data.mimic.names import plain, wildcards
+from drugrx.data.mimic.patterns import wildcards
+from drugrx.data.spelling import lowered
 
 NO_CONDITION = -1
 Patterns = Mapping[str, list[str]]
@@ -13,7 +14,7 @@ Patterns = Mapping[str, list[str]]
 
 def condition_of(values: pd.Series, conditions: Patterns) -> np.ndarray:
     """For each text, the number of the first condition with a pattern that it matches."""
-    texts = [plain(text) for text in values.cat.categories.tolist()]
+    texts = [lowered(text) for text in values.cat.categories.tolist()]
     numbers = np.full(len(texts) + 1, NO_CONDITION, np.int16)
     for number, patterns in reversed(list(enumerate(conditions.values()))):
         match = wildcards(patterns).match

@@ -17,7 +17,7 @@ from drugrx.data.tables.attributes import (
     read_attribute,
 )
 from drugrx.data.tables.column import Column, Style, matches
-from drugrx.data.tables.files import read_sheet
+from drugrx.data.tables.files import read_columns
 from drugrx.data.tables.header import Request, header_key
 from drugrx.errors import InputError, unknown
 
@@ -89,13 +89,13 @@ class Reader:
         self, path: Path, required: list[str], optional: list[str], others: bool = False
     ) -> dict[str, Column]:
         request = Request(required, optional, self.columns, others, self.ignore)
-        sheet = read_sheet(path, request, self.style)
-        met = [*(column.header for column in sheet.columns.values()), *sheet.unread]
+        found = read_columns(path, request, self.style)
+        met = [*(column.header for column in found.columns.values()), *found.unread]
         self.headers |= {header_key(header): header for header in met}
-        rows = len(sheet.columns["case"].codes)
+        rows = len(found.columns["case"].codes)
         self.flow.append((f"{path.name}: rows read", rows))
-        self.flow += [(f"{path.name}: column '{name}' not used", rows) for name in sheet.unread]
-        return sheet.columns
+        self.flow += [(f"{path.name}: column '{name}' not used", rows) for name in found.unread]
+        return found.columns
 
     def _note(self, path: Path, what: str, rows: int | np.integer) -> None:
         if rows:
@@ -166,7 +166,7 @@ class Reader:
         sums = {name: values.numbers(found[name]) for name in ("count", "amount") if name in found}
         marks = {}
         if "label" in found:
-            labels = values.choices(
+            labels = values.binary(
                 found["label"],
                 values.RESISTANCE,
                 "a result: 1 or R if resistant, 0 or S if susceptible, empty if untested. If the "

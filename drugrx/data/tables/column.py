@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import re
-import unicodedata
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -15,6 +13,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from drugrx.data.spelling import spelling_key, tidy
 from drugrx.errors import InputError
 
 # "None" is left out: it is a real category of many clinical attributes.
@@ -31,18 +30,9 @@ class Style:
     time_format: str | None = None
 
 
-def fold(text: str) -> str:
-    """One form for all spellings that differ only by case, spaces, Unicode form or a full stop."""
-    return re.sub(r"(?<=[a-z])\.$", "", _tidy(unicodedata.normalize("NFKC", text)).casefold())
-
-
 def matches(values: pd.Series, pattern: str) -> np.ndarray:
     """Which values match as a whole. pandas' own method takes milliseconds even for one."""
     return np.asarray(pc.match_substring_regex(pa.array(values), f"^(?:{pattern})$"), dtype=bool)
-
-
-def _tidy(text: str) -> str:
-    return " ".join(unicodedata.normalize("NFC", text).split())
 
 
 @dataclass(frozen=True)
@@ -82,12 +72,12 @@ class Column:
         values, spellings = self.values.tolist(), sorted(known)
         uses: Counter[str] = Counter()
         for value, count in zip(values, self.counts.tolist(), strict=True):
-            uses[_tidy(value)] += count
+            uses[tidy(value)] += count
         ranked = [*spellings, *sorted(uses, key=lambda s: (-uses[s], len(s), s.isupper(), s))]
-        best = {fold(spelling): spelling for spelling in reversed(ranked)}
+        best = {spelling_key(spelling): spelling for spelling in reversed(ranked)}
         # Another source's vocabulary may tell apart what is merged here, so an exact match stands.
         exact = set(spellings)
-        chosen = [value if value in exact else best[fold(value)] for value in values]
+        chosen = [value if value in exact else best[spelling_key(value)] for value in values]
         codes, names = pd.factorize(pd.Series(chosen, dtype="str"))
         codes = pd.to_numeric(codes, downcast="integer")
         return pd.Categorical.from_codes(self.spread(codes, -1), names, validate=False)

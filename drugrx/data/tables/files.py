@@ -22,7 +22,7 @@ PLAIN_DECIMAL = r"-?(0[{0}]\d+|\d+[{0}](\d\d?|\d{{4,}}))"
 
 
 @dataclass(frozen=True)
-class Sheet:
+class FileColumns:
     columns: dict[str, Column]
     unread: list[str]
     """The headers of the other columns."""
@@ -32,12 +32,12 @@ def read_table(
     path: Path, required: Sequence[str], optional: Sequence[str] = (), style: Style | None = None
 ) -> pd.DataFrame:
     """These columns as trimmed text, missing where empty, indexed by the file's row numbers."""
-    columns = read_sheet(path, Request(required, optional), style or Style()).columns
+    columns = read_columns(path, Request(required, optional), style or Style()).columns
     table = pd.DataFrame({name: column.text() for name, column in columns.items()})
     return table.set_axis(columns[required[0]].rows)
 
 
-def read_sheet(path: Path, request: Request, style: Style) -> Sheet:
+def read_columns(path: Path, request: Request, style: Style) -> FileColumns:
     if not path.is_file():
         raise InputError(f"There is no file {path}.")
     try:
@@ -47,7 +47,7 @@ def read_sheet(path: Path, request: Request, style: Style) -> Sheet:
             body = _parquet(path, request)
         else:
             body = read_delimited(path, request, style.encoding)
-        return _sheet(path, body, request, style)
+        return _columns(path, body, request, style)
     except (UnicodeError, pa.ArrowException, OSError, csv.Error) as error:
         if isinstance(error, UnicodeError) or "invalid UTF8" in str(error):
             raise InputError(
@@ -57,7 +57,7 @@ def read_sheet(path: Path, request: Request, style: Style) -> Sheet:
         raise InputError(f"{path} cannot be read: {str(error)[:200]}") from error
 
 
-def _sheet(path: Path, body: Body, request: Request, style: Style) -> Sheet:
+def _columns(path: Path, body: Body, request: Request, style: Style) -> FileColumns:
     positions = request.positions(body.header)
     keys = [header_key(cell) for cell in body.header]
     columns = {}
@@ -76,7 +76,7 @@ def _sheet(path: Path, body: Body, request: Request, style: Style) -> Sheet:
         # Typed cells were turned into text here, with a point, whatever the user's habit.
         columns[name] = replace(_kept(column, keep), decimal=decimal if body.delimiter else "point")
     unread = [cell.strip() for i, cell in enumerate(body.header) if i not in positions.values()]
-    return Sheet(columns, [header for header in unread if header])
+    return FileColumns(columns, [header for header in unread if header])
 
 
 def _kept(column: Column, keep: np.ndarray) -> Column:

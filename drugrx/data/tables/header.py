@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from drugrx.data.tables.column import fold
+from drugrx.data.spelling import spelling_key
 from drugrx.errors import InputError
 
 HEADER_ROWS = 50
@@ -18,7 +18,7 @@ HEADER_ROWS = 50
 @lru_cache(maxsize=4096)
 def header_key(header: str) -> str:
     """`Blood Type`, `blood-type` and `blood_type` are one header."""
-    return re.sub(r"[ _-]+", "_", fold(header))
+    return re.sub(r"[ _-]+", "_", spelling_key(header))
 
 
 @dataclass(frozen=True)

@@ -76,7 +76,7 @@ def numbers(column: Column, advice: str = "") -> np.ndarray:
     return column.spread(parsed, np.nan)
 
 
-def choices(column: Column, meanings: dict[str, float], expected: str) -> np.ndarray:
+def binary(column: Column, meanings: dict[str, float], expected: str) -> np.ndarray:
     """1, 0 or NaN for each row."""
     parsed = column.values.str.lower().map(meanings).astype("float64")
     column.refuse(parsed.isna(), f"is not {expected}")
@@ -84,7 +84,7 @@ def choices(column: Column, meanings: dict[str, float], expected: str) -> np.nda
 
 
 def flags(column: Column) -> np.ndarray:
-    return choices(column, YES_NO, "1 or 0, true or false, yes or no.") == 1
+    return binary(column, YES_NO, "1 or 0, true or false, yes or no.") == 1
 
 
 def times(column: Column, time_format: str | None) -> np.ndarray:

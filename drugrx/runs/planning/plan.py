@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
-from drugrx.data.cache import open_cohort, prepare
+from drugrx.data.cache import open_cohort, prepare_cohort
 from drugrx.data.cohort import About
 from drugrx.data.drugs.lookup import Lookup
 from drugrx.data.source import Source
@@ -61,7 +61,7 @@ class _Planned:
     header: dict[str, Any]
 
 
-def plan(points: Sequence[Point], prepare: Callable[[Source], str] = prepare) -> Plan:
+def plan(points: Sequence[Point], prepare: Callable[[Source], str] = prepare_cohort) -> Plan:
     for point in points:  # every typing error shows before any data is read
         split_name(Options.of(point).split)
         for key, kind in _KINDS.items():

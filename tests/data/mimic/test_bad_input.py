@@ -2,7 +2,7 @@ import gzip
 
 import pytest
 
-from drugrx.data.cache import prepare
+from drugrx.data.cache import prepare_cohort
 from drugrx.errors import InputError
 from tests.data.mimic.folders import make, read, recipe, source, stay
 
@@ -11,7 +11,7 @@ from tests.data.mimic.folders import make, read, recipe, source, stay
 def refusal(results):
     def message(name, folder, **settings):
         with pytest.raises(InputError) as caught:
-            prepare(source(name, folder, **settings))
+            prepare_cohort(source(name, folder, **settings))
         assert [file for file in results.rglob("*.*") if file.suffix != ".lock"] == []
         assert [file for file in results.glob("cache/*") if file.suffix != ".lock"] == []
         return str(caught.value)
@@ -133,6 +133,6 @@ def test_settings_that_cannot_work_say_why(tmp_path, refusal, name, settings, ca
 
 
 def test_the_cache_notices_changed_files_and_settings(folder):
-    first = prepare(source("mimic4", folder))
-    assert prepare(source("mimic4", folder, procedures=0)) != first
-    assert prepare(source("mimic4", make(folder, 4, admissions=[stay(10, 5)]))) != first
+    first = prepare_cohort(source("mimic4", folder))
+    assert prepare_cohort(source("mimic4", folder, procedures=0)) != first
+    assert prepare_cohort(source("mimic4", make(folder, 4, admissions=[stay(10, 5)]))) != first

@@ -16,7 +16,7 @@ Rows = Mapping[str, Column]
 ICU_TABLES = ("d_items", "inputevents")
 
 
-def write_table(
+def write_csv_file(
     folder: Path, version: int, table: str, header: list[str], chunks: Iterable[Rows]
 ) -> None:
     from isal import igzip

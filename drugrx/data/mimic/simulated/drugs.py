@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from drugrx.chunks import chunks
 from drugrx.data.cohort import Cohort
 from drugrx.data.mimic.simulated.csv_files import Rows
 
@@ -74,11 +75,11 @@ def rows(table: str, cohort: Cohort, stays: pd.DataFrame, seed: int) -> Iterator
     if here is not None:
         count, decoys = count * here[case], decoys * here
 
-    step = max(1, CHUNK_ROWS * len(stays) // max(count.sum() + decoys.sum(), 1))
-    for start in range(0, len(stays), step):
-        first, last = np.searchsorted(case, [start, start + step])
+    rows_per_stay = (count.sum() + decoys.sum()) / len(stays)
+    for some in chunks(len(stays), rows_per_stay, CHUNK_ROWS):
+        first, last = np.searchsorted(case, [some.start, some.stop])
         pair = np.repeat(np.arange(first, last), count[first:last])
-        fake = start + np.repeat(np.arange(len(decoys[start:][:step])), decoys[start:][:step])
+        fake = np.repeat(np.arange(some.start, some.stop), decoys[some])
         stay = np.append(case[pair], fake)
         minutes = rng.integers(0, STAY // MINUTE, len(stay))
         order = np.lexsort((minutes, stay))

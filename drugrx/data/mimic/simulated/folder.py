@@ -9,12 +9,12 @@ import pandas as pd
 
 from drugrx.data.cohort import Cohort
 from drugrx.data.mimic.admissions import OLDEST
-from drugrx.data.mimic.names import per_value, recode
+from drugrx.data.mimic.categories import per_value, recode
 from drugrx.data.mimic.past import DAY
 from drugrx.data.mimic.release import SIMULATED_MARKER, TITLES
 from drugrx.data.mimic.simulated import drugs, results
 from drugrx.data.mimic.simulated.columns import COLUMNS
-from drugrx.data.mimic.simulated.csv_files import Rows, write_table
+from drugrx.data.mimic.simulated.csv_files import Rows, write_csv_file
 from drugrx.errors import InputError
 from hpcjobs.atomic import atomic_folder
 
@@ -60,7 +60,7 @@ def write_folder(
             (draft / SIMULATED_MARKER).write_text(note)
             for table, header in COLUMNS[version].items():
                 if tables is None or table in tables:
-                    write_table(draft, version, table, header.split(), makers[table]())
+                    write_csv_file(draft, version, table, header.split(), makers[table]())
     except OSError as error:
         raise InputError(f"Cannot write {folder}: {error.strerror}.") from error
 
