@@ -9,11 +9,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from drugrx.chunks import chunks
 from drugrx.clinical.calibrating import score_hidden
 from drugrx.clinical.calibration import ALERT_RATES, Calibration
 from drugrx.clinical.cases import Cases, listed
 from drugrx.clinical.clashes import Clashes
-from drugrx.clinical.explanation import Explainer, blocks
+from drugrx.clinical.explanation import Explainer
 from drugrx.clinical.intake import Intake
 from drugrx.clinical.loading import RETRAIN, Trained, opening_notices
 from drugrx.data.tables import Style
@@ -108,7 +109,7 @@ class Advisor:
 
         drugs = np.empty((len(cases), top), np.int32)
         chances = np.empty(drugs.shape, np.float32)
-        for block in blocks(len(cases), len(every)):
+        for block in chunks(len(cases), len(every)):
             found = calibrated(self._model.score(records[block]), every, block)
             found[given[block].nonzero()] = -1
             best = np.sort(np.argpartition(-found, top - 1)[:, :top])
@@ -157,7 +158,7 @@ class Advisor:
             (strays, codes + self.schema.n_drugs, UNKNOWN, np.float32("nan"))
         ]
         sizes, every = np.diff(cases.records.given.indptr), np.arange(self.schema.n_drugs)
-        for block in blocks(len(cases), len(every) * (1 + int(sizes.mean()))):
+        for block in chunks(len(cases), len(every) * (1 + int(sizes.mean()))):
             mine, given = records[block], cases.records.given[block]
             scores, case, drug = self._model.score(mine), row_numbers(given), given.indices
             hidden = scores[case, drug]

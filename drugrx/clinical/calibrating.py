@@ -9,17 +9,20 @@ from pathlib import Path
 import numpy as np
 from scipy.sparse import csr_array
 
-from drugrx.clinical.calibration import ALERT_RATES, FILES, SUREST, Calibration, Stage, expit, logit
+from drugrx.clinical.calibration import ALERT_RATES, FILES, SUREST, Calibration, Stage, logit
 from drugrx.data.cohort import Cohort
 from drugrx.evaluation.folds import Fold, Task
 from drugrx.evaluation.records import Records, row_numbers
 from drugrx.evaluation.splits import cell_numbers
 from drugrx.models.base import Model
+from drugrx.models.features import base_rate, drug_rates
+from drugrx.models.tabular.regression import FewTerms, fit_logistic
 from drugrx.runs.protected import is_protected
 
 ON_RECORD = 0.5
 MOST_CASES, MOST_CASES_BY_PAIRS, MOST_CELLS, MOST_HIDDEN = 3000, 500, 600_000, 4000
 BASE_RATE_ALONE = np.array([0.0, 0.0, 1.0, 0.0, 0.0])  # where a fit goes as its data runs out
+TOLERANCE = 1e-3  # Newton's steps shrink so fast that the next would gain about the square of it
 
 
 def write_calibrations(
@@ -51,7 +54,7 @@ def calibrate(
     rates, means = _base_rates(task, unseen), blank.mean(axis=0, dtype=float)
     sample = _Sample(records, fresh, absent, logit(np.array([rates, means])), unseen)
 
-    fits: dict[Stage, _Fit] = {"blank": sample.fit(blank, np.zeros_like(fresh))}
+    fits: dict[Stage, _StageFit] = {"blank": sample.fit(blank, np.zeros_like(fresh))}
     reads_record = False
     unusual: list[float] = []
     omitted: list[float] = []
@@ -106,12 +109,12 @@ def _known_records(cohort: Cohort, fold: Fold, rows: np.ndarray) -> tuple[Record
 
 
 def _base_rates(task: Task, unseen: float) -> np.ndarray:
-    train, positives = task.train, task.train.positive.sum(axis=0, dtype=np.float64)
+    """Under `pairs`, the training positives are scaled up to all that there are."""
     if task.hides_rows:
-        tested = len(train) if train.known is None else train.known.sum(axis=0)
-        return (positives + 0.5) / (tested + 1)
+        return drug_rates(task).astype(np.float64)
+    train, positives = task.train, task.train.positive.sum(axis=0, dtype=np.float64)
     trained = (1 - unseen) * train.positive.nnz / (train.positive.nnz + task.val.positive.nnz)
-    return np.minimum(positives / trained + 0.5, len(train) + 0.5) / (len(train) + 1)
+    return base_rate(np.minimum(positives / trained, len(train)), len(train))
 
 
 def _protected_inputs(model: Model, records: Records, scores: np.ndarray) -> list[str]:
@@ -140,7 +143,7 @@ class _Sample:
     per_drug: np.ndarray
     unseen: float
 
-    def fit(self, scores: np.ndarray, shown: np.ndarray) -> _Fit:
+    def fit(self, scores: np.ndarray, shown: np.ndarray) -> _StageFit:
         """For the scores of records that hold the entries `shown`."""
         case, drug = row_numbers(self.records.given), self.records.given.indices
         sizes = np.bincount(case, shown, len(scores))
@@ -151,11 +154,11 @@ class _Sample:
         # The weights come from all cases: whether one is counted says nothing of its hidden drugs.
         each = 1 / max((self.fresh & ~shown).sum(), 1)
         weight, mislaid = (self._total - shown.sum()) * each, self._total * self.unseen * each
-        return _Fit(positives, weight, mislaid, self._absent_terms(scores, sizes, counted))
+        return _StageFit(positives, weight, mislaid, self._absent_terms(scores, sizes, counted))
 
     def fit_complete(
         self, model: Model | None, blank: np.ndarray, rng: np.random.Generator
-    ) -> _Fit:
+    ) -> _StageFit:
         given = self.records.given
         entries = rng.permutation(np.flatnonzero(self.fresh))[:MOST_HIDDEN]
         case, drug, sizes = (
@@ -167,7 +170,7 @@ class _Sample:
         scores = model.score(self.records) if model else blank
         weight = self._total / max(len(entries), 1)
         absent = self._absent_terms(scores, sizes, np.ones(len(sizes), bool))
-        return _Fit(
+        return _StageFit(
             self._terms(hidden, drug, sizes[case] - 1), weight, weight * self.unseen, absent
         )
 
@@ -184,8 +187,8 @@ class _Sample:
         return np.array(terms, np.float64)
 
 
-class _Fit:
-    """A logistic regression on [terms, cells], by Newton's method.
+class _StageFit:
+    """A logistic regression on [terms, cells].
 
     Each positive stands for `weight` positives, of which `mislaid` were counted as absent.
     """
@@ -194,28 +197,18 @@ class _Fit:
         self, positives: np.ndarray, weight: float, mislaid: float, absent: np.ndarray
     ) -> None:
         sizes = [positives.shape[1], absent.shape[1]]
-        self.terms = np.hstack([positives, absent])
         self.yes, self.no = np.repeat([weight, 0.0], sizes), np.repeat([-mislaid, 1.0], sizes)
-        # Sampling noise grows with the weight, so the pull to the base rate does too.
-        self.pull, self.cells = max(weight, 1.0), self.yes + self.no
-        self.weights = BASE_RATE_ALONE
-        self.loss, self.chances = self._at(self.weights)
-        for _ in range(30):
-            slope = self.terms @ (self.cells * self.chances - self.yes)
-            slope += self.pull * (self.weights - BASE_RATE_ALONE)
-            bend = (self.terms * (self.cells * self.chances * (1 - self.chances))) @ self.terms.T
-            step = np.linalg.solve(bend + self.pull * np.eye(len(slope)), slope)
-            if step @ slope < 0.05:
-                break
-            while (trial := self._at(self.weights - step))[0] > self.loss:
-                step /= 2
-            self.weights, (self.loss, self.chances) = self.weights - step, trial
-
-    def _at(self, weights: np.ndarray) -> tuple[float, np.ndarray]:
-        logits = (weights @ self.terms).clip(-30, 30)
-        chances = expit(logits)
-        loss = -(self.cells @ np.log(chances)) + self.no @ logits
-        return float(loss + self.pull * np.square(weights - BASE_RATE_ALONE).sum() / 2), chances
+        found = fit_logistic(
+            FewTerms(np.hstack([positives, absent])),
+            self.yes[:, None],
+            (self.yes + self.no)[:, None],
+            prior=BASE_RATE_ALONE[:, None],
+            # Sampling noise grows with the weight, so the pull to the base rate does too.
+            penalties=np.full((len(positives), 1), max(weight, 1.0)),
+            tolerance=TOLERANCE,
+        )
+        self.weights, self.chances = found.weights[:, 0], found.chances[:, 0]
+        self.loss = float(found.losses[0])
 
     def alert_levels(self) -> tuple[list[float], list[float]]:
         """The probabilities past which lie so many given, or absent, drugs per given drug."""

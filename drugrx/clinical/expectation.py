@@ -1,21 +1,23 @@
 """How many cases of a subgroup would get a drug if only their case mix mattered."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 from scipy.sparse import csr_array, hstack
 
-from drugrx.clinical.calibration import expit
-from drugrx.clinical.explanation import blocks
+from drugrx.chunks import chunks
+from drugrx.clinical.calibration import expit, logit
 from drugrx.data.cohort import Cohort
 from drugrx.data.drugs.knowledge import Knowledge
 from drugrx.evaluation.records import Records, ones_at
 from drugrx.evaluation.schema import Schema
-from drugrx.models.features import attribute_features, scaled_numbers
+from drugrx.models.features import attribute_features, base_rate, scaled_numbers
+from drugrx.models.tabular.regression import SparseTerms, fit_logistic
 
-FOLDS, MOST_FITTED, RIDGE = 3, 20_000, 2.0
+FOLDS, MOST_FITTED = 3, 20_000
+RIDGE, CONSTANT_RIDGE, TOLERANCE = 2.0, 0.01, 2e-5
 MOST_FEATURES, RAREST_FEATURE, CASES_PER_FEATURE = 300, 10, 10
 KNOTS = (-1.0, 0.0, 1.0)  # standard deviations at which a number's effect may bend
 
@@ -49,9 +51,11 @@ class CaseMix:
         fold = (rng.permutation(len(patients)) % FOLDS)[patient]
         for number in range(FOLDS):
             fitted = rng.permutation(np.flatnonzero(fold != number))[:MOST_FITTED]
-            for drugs in blocks(schema.n_drugs, len(fitted)):
-                weights = _logistic(self.features[fitted], self.given[fitted][:, drugs].toarray())
-                self.chances[fold == number, drugs] = expit(self.features[fold == number] @ weights)
+            terms = SparseTerms.of(self.features[fitted][:, 1:])
+            held_out = replace(terms, inputs=self.features[fold == number][:, 1:])
+            for drugs in chunks(schema.n_drugs, len(fitted)):
+                weights = _weights(terms, self.given[fitted][:, drugs].toarray())
+                self.chances[fold == number, drugs] = expit(held_out.logits(weights))
 
     def compare(self, groups: np.ndarray) -> Comparison:
         """`groups` is a bool [cases, subgroups] matrix.
@@ -64,7 +68,7 @@ class CaseMix:
         gram = (features.T @ features).toarray()
         surprises = groups - features @ np.linalg.lstsq(gram, features.T @ groups, rcond=1e-9)[0]
         excess, variance = np.empty((2, groups.shape[1], self.given.shape[1]))
-        for drugs in blocks(self.given.shape[1], len(groups)):
+        for drugs in chunks(self.given.shape[1], len(groups)):
             chances = self.chances[:, drugs]
             errors, spreads = (
                 self.given[:, drugs].toarray() - chances,
@@ -107,29 +111,11 @@ def _features(records: Records) -> csr_array:
     return hstack([constant, candidates[:, kept[uses[kept] >= RAREST_FEATURE]]], format="csr")
 
 
-def _logistic(features: csr_array, labels: np.ndarray) -> np.ndarray:
-    """Ridge regressions for all drugs at once: weights [features, drugs]. The constant is first."""
-    from scipy.optimize import minimize
-
-    rates = (labels.sum(axis=0, dtype=float) + 0.5) / (len(labels) + 1)
-    start = np.zeros((features.shape[1], len(rates)))
-    start[0] = np.log(rates / (1 - rates))
-    penalty = np.r_[0.01, np.full(len(start) - 1, RIDGE)][:, None]
-    # In these coordinates the curvature at the start is one in every direction, for every drug.
-    bends, axes = np.linalg.eigh((features.T @ features).toarray().astype(np.float64))
-    scales = 1 / np.sqrt(bends.clip(0)[:, None] * rates * (1 - rates) + RIDGE)
-
-    def shift(steps: np.ndarray) -> np.ndarray:
-        return axes @ (steps.reshape(start.shape) * scales)
-
-    def loss(steps: np.ndarray) -> tuple[float, np.ndarray]:
-        moved = shift(steps)
-        logits = (features @ (start + moved).astype(np.float32)).clip(-30, 30)
-        chances = expit(logits)
-        value = ((1 - labels) * logits - np.log(chances)).sum(dtype=float)
-        slope = features.T @ (chances - labels) + penalty * moved
-        return value + (penalty * moved**2).sum() / 2, (axes.T @ slope * scales).ravel()
-
-    limits = {"maxiter": 60, "gtol": 0.02}
-    found = minimize(loss, np.zeros(start.size), jac=True, method="L-BFGS-B", options=limits)
-    return (start + shift(found.x)).astype(np.float32)
+def _weights(terms: SparseTerms, labels: np.ndarray) -> np.ndarray:
+    """Ridge regressions for all these drugs at once, which shrink to their base rates."""
+    prior = np.zeros((len(terms.means) + 2, labels.shape[1]), np.float32)
+    prior[-2] = logit(base_rate(labels.sum(axis=0), len(labels)))
+    penalties = np.full((len(prior), 1), RIDGE, np.float32)
+    penalties[-2] = CONSTANT_RIDGE
+    found = fit_logistic(terms, labels, 1, prior=prior, penalties=penalties, tolerance=TOLERANCE)
+    return found.weights

@@ -1,14 +1,14 @@
 """Which inputs moved a suggestion: the model scores the case again with each one changed."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
+from drugrx.chunks import chunks
 from drugrx.clinical.calibration import logit
 from drugrx.clinical.loading import Trained
 from drugrx.evaluation.records import Records, row_numbers
-from drugrx.models.base import CELLS_PER_CHUNK
 
 PROBES, FEWEST_EACH, MOST_EACH = 400_000, 4, 200
 TRIALS = 8  # cases on which an input is tried, to tell where it is worth a probe
@@ -76,7 +76,7 @@ class Explainer:
         width = max(most, place.max(initial=0) + 1)
         inputs = np.empty((*drugs.shape, most), np.int32)
         effects = np.empty(inputs.shape, np.float32)
-        for block in blocks(len(records), width * max(64, records.schema.n_drugs)):
+        for block in chunks(len(records), width * max(64, records.schema.n_drugs)):
             mine = slice(*np.searchsorted(case, [block.start, block.stop]))
             rows, spots = case[mine], (case[mine] - block.start, place[mine])
             scores = self.model.score(self._changed(records, rows, key[mine]))
@@ -138,7 +138,7 @@ class Explainer:
         order = np.argsort(key, kind="stable")
         trials = order[_places(key[order]) < np.clip(PROBES // 10 // len(self.labels), 1, TRIALS)]
         shifts = np.zeros((len(self.labels), records.schema.n_drugs), np.float32)
-        for block in blocks(len(trials), records.schema.n_drugs):
+        for block in chunks(len(trials), records.schema.n_drugs):
             rows, keys = case[trials[block]], key[trials[block]]
             before, after = map(
                 self.model.score, (records[rows], self._changed(records, rows, keys))
@@ -146,18 +146,12 @@ class Explainer:
             np.add.at(shifts, keys, np.abs(logit(before) - logit(after)))
         shifts /= np.bincount(key[trials], minlength=len(shifts)).clip(1)[:, None]
         promise, slopes = np.empty(len(case), np.float32), chances * (1 - chances)
-        for block in blocks(len(case), drugs.shape[1]):
+        for block in chunks(len(case), drugs.shape[1]):
             rows = case[block]
             promise[block] = np.square(shifts[key[block, None], drugs[rows]] * slopes[rows]).sum(
                 axis=1
             )
         return promise
-
-
-def blocks(rows: int, width: int) -> Iterator[slice]:
-    """Slices of rows whose [rows, width] matrix stays small."""
-    step = max(1, CELLS_PER_CHUNK // width)
-    return (slice(start, min(start + step, rows)) for start in range(0, rows, step))
 
 
 def _places(groups: np.ndarray) -> np.ndarray:

@@ -8,11 +8,10 @@ from typing import ClassVar
 
 import numpy as np
 
+from drugrx.chunks import chunks
 from drugrx.evaluation.folds import Task
 from drugrx.evaluation.records import Records
 from drugrx.evaluation.schema import Schema
-
-CELLS_PER_CHUNK = 4_000_000
 
 
 @dataclass(kw_only=True)
@@ -63,10 +62,9 @@ class Model(ABC):
     def score(self, records: Records) -> np.ndarray:
         """float32 probabilities [cases, drugs] for any number of cases, old or new."""
         scores = np.empty((len(records), records.schema.n_drugs), np.float32)
-        step = max(1, CELLS_PER_CHUNK // max(256, records.schema.n_drugs))
-        for start in range(0, len(records), step):
-            rows = slice(start, start + step)
-            scores[rows] = self.score_chunk(records if len(records) <= step else records[rows])
+        for rows in chunks(len(records), max(256, records.schema.n_drugs)):
+            whole = rows == slice(0, len(records))  # which needs no copy
+            scores[rows] = self.score_chunk(records if whole else records[rows])
         return scores
 
     def save(self, folder: Path) -> None:

@@ -6,12 +6,14 @@ from dataclasses import dataclass, field
 import numpy as np
 from scipy.sparse import csr_array
 
+from drugrx.chunks import chunks
 from drugrx.errors import UnsuitedError
 from drugrx.evaluation.folds import Task
 from drugrx.evaluation.ranking import Ranking
 from drugrx.evaluation.records import Records
 from drugrx.models.base import Model, Session
 from drugrx.models.features import drug_rates, history_features
+from drugrx.models.tabular.ridge import on_the_others
 from drugrx.settings import require_positives
 
 MAX_DRUGS = 3000
@@ -41,7 +43,7 @@ class Ease(Model):
         self.arrays = {"reads_record": np.array(not task.hides_rows)}
         if task.hides_rows and not task.schema.has_history:
             session.notes["record"] = "held-out cases have no drug to go by, so this is popularity"
-        rows = slice(max(1, TUNING_CELLS // task.schema.n_drugs))
+        rows = next(chunks(len(task.val), task.schema.n_drugs, TUNING_CELLS))
         row, drug, label = task.val.cells(rows)
         best, val_inputs = -np.inf, self._inputs(task.val.records[rows])
         for penalty, weights, intercepts in self._solutions(task):
@@ -76,9 +78,5 @@ class Ease(Model):
             targets = axes.T @ ((inputs.T @ positive).toarray() - expected * rates)
         for penalty in self.penalties:
             scaled = axes / (sizes.clip(0) + penalty)
-            if task.hides_rows:
-                weights = scaled @ targets
-            else:
-                inverse = scaled @ axes.T
-                weights = np.eye(len(inverse)) - inverse / inverse.diagonal()
+            weights = scaled @ targets if task.hides_rows else on_the_others(scaled @ axes.T)
             yield penalty, weights.astype(np.float32), rates - means @ weights

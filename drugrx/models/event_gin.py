@@ -16,9 +16,14 @@ from drugrx.evaluation.folds import Task
 from drugrx.evaluation.records import Records
 from drugrx.evaluation.schema import Schema
 from drugrx.models.base import Session
-from drugrx.models.features import attribute_features, history_features, n_case_features
+from drugrx.models.features import (
+    attribute_features,
+    base_logits,
+    history_features,
+    n_case_features,
+)
 from drugrx.models.graph.event_graphs import Encoder, Graphs, Layer, Windows
-from drugrx.models.nn.heads import DrugHeads, base_logits, require_few_weights
+from drugrx.models.nn.heads import DrugHeads, require_few_weights
 from drugrx.models.nn.tensors import Sparse
 from drugrx.models.rows import RowLesson, RowModel, batches
 from drugrx.models.training import Lesson
@@ -77,13 +82,13 @@ class EventGin(RowModel):
     def measure(self, task: Task, session: Session) -> dict[str, Any]:
         if not task.schema.n_events:
             session.notes["events"] = "the cohort has no events, so only attributes are read"
-        return {"base": base_logits(task.train)}
+        return {"base": base_logits(task).tolist()}
 
     def build(self, schema: Schema) -> nn.Module:
         base = self.shapes["base"]
         if self.single_task:
-            return Separate([Network(self, schema, [odds]) for odds in base])
-        return Network(self, schema, base)
+            return Separate([GinNetwork(self, schema, [odds]) for odds in base])
+        return GinNetwork(self, schema, base)
 
     def inputs(self, records: Records) -> Inputs:
         blocks = [attribute_features(records)]
@@ -118,7 +123,7 @@ def dynamic_weights(losses: Tensor, temperature: float) -> Tensor:
     return len(ratios) * (ratios / temperature).softmax(dim=0)
 
 
-class Network(nn.Module):
+class GinNetwork(nn.Module):
     base: Tensor
 
     def __init__(self, model: EventGin, schema: Schema, base: list[float]) -> None:
@@ -144,7 +149,7 @@ class Network(nn.Module):
 class Separate(nn.Module):
     """A network per drug. Each is kept as it was at its own best epoch."""
 
-    def __init__(self, networks: list[Network]) -> None:
+    def __init__(self, networks: list[GinNetwork]) -> None:
         super().__init__()
         self.live = nn.ModuleList(networks)
         self.kept = deepcopy(self.live).requires_grad_(False)

@@ -2,6 +2,7 @@
 
 import numpy as np
 from scipy.sparse import csr_array, hstack
+from scipy.special import logit
 
 from drugrx.evaluation.folds import Task
 from drugrx.evaluation.records import Records, ones_at
@@ -54,9 +55,13 @@ def case_features(records: Records) -> csr_array:
     return hstack(blocks, format="csr", dtype=np.float32)
 
 
+def n_attribute_features(schema: Schema) -> int:
+    return 2 * len(schema.numbers) + sum(map(len, schema.categories.values()))
+
+
 def n_case_features(schema: Schema) -> int:
-    attributes = 2 * len(schema.numbers) + sum(map(len, schema.categories.values()))
-    return attributes + schema.n_events + schema.has_history * (2 * schema.n_drugs + 1)
+    history = schema.has_history * (2 * schema.n_drugs + 1)
+    return n_attribute_features(schema) + schema.n_events + history
 
 
 def log_size(drugs_on_record: np.ndarray) -> np.ndarray:
@@ -64,13 +69,30 @@ def log_size(drugs_on_record: np.ndarray) -> np.ndarray:
     return np.log((drugs_on_record + 0.25) / 1.25).astype(np.float32)
 
 
-def cases_per_drug(task: Task) -> np.ndarray:
-    """The training cases that could have had each drug: all, or those in which it was tested."""
+def base_rate(positives: np.ndarray, cases: np.ndarray | float) -> np.ndarray:
+    """The share of cases that are positive. Half a case on each side keeps it off 0 and 1."""
+    return (positives + 0.5) / (cases + 1)
+
+
+def cases_per_drug(task: Task, among_labelled: bool = False) -> np.ndarray:
+    """The training cases that could have had each drug: all, or those in which it was tested.
+
+    Under `pairs` only a sample of the negatives has a label. `among_labelled` counts that sample.
+    """
     train = task.train
-    if task.hides_rows and train.known is not None:
+    if train.known is not None and (task.hides_rows or among_labelled):
         return train.known.sum(axis=0)
     return np.full(task.schema.n_drugs, len(train))
 
 
-def drug_rates(task: Task) -> np.ndarray:
-    return (task.train.positive.sum(axis=0) + 0.5) / (cases_per_drug(task) + 1)
+def drug_rates(task: Task, among_labelled: bool = False) -> np.ndarray:
+    """Each drug's base rate in training."""
+    return base_rate(task.train.positive.sum(axis=0), cases_per_drug(task, among_labelled))
+
+
+def base_logits(task: Task) -> np.ndarray:
+    """Each drug's log odds among the training labels, as the start of an output's bias.
+
+    It spares the epochs that a rare drug needs to sink.
+    """
+    return logit(drug_rates(task, among_labelled=True))

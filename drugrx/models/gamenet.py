@@ -11,11 +11,11 @@ from torch import Tensor, nn
 from drugrx.evaluation.folds import Task
 from drugrx.evaluation.schema import Schema
 from drugrx.models.base import Session
+from drugrx.models.features import base_logits
 from drugrx.models.nn.tensors import Sparse
 from drugrx.models.sequence.recommender import (
     Recommender,
     RecommenderLesson,
-    base_logits,
     interactions,
 )
 from drugrx.models.sequence.visits import Batch, Pooling, VisitEncoder
@@ -89,7 +89,7 @@ class GameNet(Recommender):
         given = task.train.positive
         self.network.together.connect((given.T @ given).toarray() > 0)
         self.network.clashing.connect(interactions(task.schema))
-        self.network.out.bias.data.copy_(base_logits(task))
+        self.network.out.bias.data.copy_(torch.from_numpy(base_logits(task)))
         return _CoolingLesson(self, task)
 
     def cool_to(self, epoch: int) -> None:

@@ -27,7 +27,7 @@ from drugrx.settings import at_least, positive, rate
 SHARPEST = 15.0  # bounds attention logits, so that a softmax needs no maximum taken first
 
 
-class Patients:
+class Neighbourhoods:
     """Some cases' own features and their place in the graph, on a device."""
 
     def __init__(self, records: Records, metapaths: Metapaths, device: torch.device) -> None:
@@ -59,7 +59,7 @@ class HyperbolicAttention(nn.Module):
         weighted = (self._by_head(values) * weights[:, :, None]).flatten(1)
         return slots @ torch.cat([weighted, weights], dim=1)
 
-    def patients(self, sums: Tensor, patients: Patients) -> Tensor:
+    def patients(self, sums: Tensor, patients: Neighbourhoods) -> Tensor:
         own = self._layer(self.own(patients.features), self.first_bias)
         values, weights = self._per_metapath(torch.cat([self._mean(patients.pools @ sums), own]))
         return (patients.chosen @ (values * weights)) / (patients.chosen @ weights)
@@ -122,7 +122,7 @@ class Hhgat(TorchModel):
 
     def logits(self, records: Records) -> Tensor:
         network, decoder = self.network, self.network.decoder
-        patients = Patients(records, self.metapaths, self.device)
+        patients = Neighbourhoods(records, self.metapaths, self.device)
         embedded = decoder.patient(network.encoder.patients(network.sums, patients))
         history = history_edges(records) if records.schema.has_history else []
         return decoder.all_pairs(embedded, decoder.drug(network.drugs), history)
@@ -150,7 +150,7 @@ class _MetapathLesson(PairLesson):
     def losses(self, epoch: int) -> Iterator[Tensor]:
         return super().losses(epoch + 1)  # the first epoch takes a sample too
 
-    def patients(self, pairs: Pairs, records: Records) -> tuple[Tensor, Patients]:
+    def patients(self, pairs: Pairs, records: Records) -> tuple[Tensor, Neighbourhoods]:
         """The rows that these pairs are in, and those cases without the pairs' edges."""
         gather = pairs.gather.matrix
         patient, drug = (gather.indices[gather.indptr[:-1] + place] for place in range(2))
@@ -159,7 +159,7 @@ class _MetapathLesson(PairLesson):
         records = records[rows]
         edges = rows[row_numbers(records.given)].astype(np.int64) * records.schema.n_drugs
         records = records.showing(~np.isin(edges + records.given.indices, cells))
-        patients = Patients(records, self.model.metapaths, self.device)
+        patients = Neighbourhoods(records, self.model.metapaths, self.device)
         return torch.as_tensor(rows, device=self.device).long(), patients
 
     def _logits(self, pairs: Pairs, records: Records) -> Tensor:

@@ -5,9 +5,11 @@ from itertools import pairwise, product
 
 import numpy as np
 
+from drugrx.chunks import chunks
 from drugrx.evaluation.folds import Part, Task, labelled_rows
 from drugrx.evaluation.records import Records
 from drugrx.models.base import Session
+from drugrx.models.features import base_rate
 from drugrx.models.tabular.pairs import Cells, PairModel, sample
 from drugrx.settings import at_least, require_positives
 
@@ -84,7 +86,7 @@ class Neighbours(PairModel):
         self, sides: np.ndarray, hits: np.ndarray, votes: np.ndarray, starts: np.ndarray
     ) -> None:
         groups = [slice(*ends) for ends in pairwise(starts)]
-        rates = [(hits[group].sum(axis=0) + 0.5) / (votes[group].sum() + 1) for group in groups]
+        rates = [base_rate(hits[group].sum(axis=0), votes[group].sum()) for group in groups]
         self.arrays |= {
             "points": self._in_steps(sides).astype(np.int8),
             "hits": hits,
@@ -122,12 +124,11 @@ def nearest_sums(
         return sums
     half_norms = (points**2).sum(axis=1) / 2
     lasts = np.minimum(ks, len(points)) - 1
-    step = max(1, DISTANCES_PER_TILE // len(points))
-    for start in range(0, len(queries), step):
+    for rows in chunks(len(queries), len(points), DISTANCES_PER_TILE):
         # Half the squared distance, less the query's own norm, which changes no order.
-        distances = half_norms - queries[start : start + step] @ points.T
+        distances = half_norms - queries[rows] @ points.T
         nearest = np.sort(np.partition(distances, lasts.max())[:, : lasts.max() + 1])
         for place, last in enumerate(lasts):
             near = distances <= nearest[:, last, None]
-            sums[place, start : start + step] = near.astype(np.float32) @ values
+            sums[place, rows] = near.astype(np.float32) @ values
     return sums

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import ClassVar
 
 import numpy as np
 import torch
@@ -16,10 +15,10 @@ from drugrx.evaluation.ranking import Ranking
 from drugrx.evaluation.records import Records
 from drugrx.evaluation.schema import Schema
 from drugrx.models.base import Session
-from drugrx.models.features import case_features, n_case_features
+from drugrx.models.features import case_features, drug_rates, n_case_features
 from drugrx.models.logistic import Logistic
-from drugrx.models.nn.dropout import ReluAndDrop
-from drugrx.models.nn.masking import MaskingLesson
+from drugrx.models.nn.dropout import ReluDropout
+from drugrx.models.nn.masking import Masking, MaskingLesson
 from drugrx.models.nn.record_features import DoseScales, n_record_features, record_features
 from drugrx.models.nn.tensors import Sparse, dense
 from drugrx.models.training import Lesson, TorchModel
@@ -32,8 +31,6 @@ LINEAR_SHARES = (0.0, 0.25, 0.5, 0.75)
 
 @dataclass(kw_only=True)
 class Masked(TorchModel):
-    imports: ClassVar[tuple[str, ...]] = TorchModel.imports + Logistic.imports
-
     epochs: int = positive(32)
     lr: float = positive(0.005)
     weight_decay: float = at_least(0, 0.3)
@@ -101,10 +98,22 @@ class Masked(TorchModel):
         return self.lr * min((epoch + 1) / 3, 1 - epoch / self.epochs)
 
     def build(self, schema: Schema) -> nn.Module:
-        return _Network(schema, self.hidden, self.dropout)
+        return MaskedNetwork(schema, self.hidden, self.dropout)
 
     def lesson(self, task: Task, session: Session) -> Lesson:
-        return MaskingLesson(self, task)
+        masking = Masking(
+            batch_size=self.batch_size,
+            hide=self.hide,
+            blank=self.blank,
+            case_dropout=self.case_dropout,
+            smoothing=self.smoothing,
+            teacher=self.teacher,
+        )
+        lesson = MaskingLesson(task, self.network, self.inputs, masking, self.device)
+        self.network.doses.fit(task.train.records)
+        rates = drug_rates(task) * (lesson.blank or self.hide)
+        self.network.out.bias.data[:-1] = torch.from_numpy(logit(rates))
+        return lesson
 
     def logits(self, records: Records) -> Tensor:
         return self.network(self.inputs(records, case_features(records)))
@@ -125,10 +134,10 @@ def _mended(scores: np.ndarray, deep: np.ndarray, wide: np.ndarray, share: float
     return expit(logits + share * (wide - deep))
 
 
-class _Network(nn.Module):
+class MaskedNetwork(nn.Module):
     def __init__(self, schema: Schema, hidden: int, dropout: float) -> None:
         super().__init__()
-        self.dropout, self.drugs = dropout, schema.n_drugs
+        self.activation, self.drugs = ReluDropout(dropout), schema.n_drugs
         self.doses = DoseScales(schema.n_drugs)
         inputs = n_record_features(schema.n_drugs) + n_case_features(schema)
         self.first = nn.Parameter(torch.empty(inputs, hidden).uniform_(-0.05, 0.05))
@@ -143,15 +152,10 @@ class _Network(nn.Module):
 
     def forward(self, inputs: csr_array) -> Tensor:
         device = self.first.device
-        hidden = self._activated(Sparse(inputs, device) @ self.first + self.first_bias)
-        out = self.out(self._activated(self.second(hidden)))
+        hidden = self.activation(Sparse(inputs, device) @ self.first + self.first_bias)
+        out = self.out(self.activation(self.second(hidden)))
         logits = out[:, :-1] + out[:, -1:]
         if self.recurrence is None:
             return logits
         past = dense(inputs[:, -2 * self.drugs - 1 : -1], device).view(-1, 2, self.drugs)
         return logits + (past * (self.recurrence[:, :1] + self.recurrence[:, 1:])).sum(1)
-
-    def _activated(self, values: Tensor) -> Tensor:
-        if self.training:
-            return ReluAndDrop.apply(values, self.dropout) / (1 - self.dropout)
-        return values.relu_()

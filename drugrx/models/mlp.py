@@ -11,6 +11,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits
 
+from drugrx.chunks import chunks
 from drugrx.evaluation.folds import Part, Task
 from drugrx.evaluation.records import Records
 from drugrx.evaluation.schema import Schema
@@ -23,7 +24,7 @@ PAIRS_PER_TILE = 4096  # their activations stay in the processor's cache
 MAX_WIDTH = 8192
 
 
-class Network(nn.Module):
+class PerceptronNetwork(nn.Module):
     def __init__(self, inputs: int, drugs: int, hidden: list[int], dropout: float) -> None:
         super().__init__()
         self.first = nn.Linear(inputs, hidden[0])
@@ -59,10 +60,10 @@ class Perceptron(PairModel, TorchModel):
 
     def build(self, schema: Schema) -> nn.Module:
         drugs = schema.n_drugs if self.features == "full" else 1
-        return Network(self.shapes["inputs"], drugs, self.hidden, self.dropout)
+        return PerceptronNetwork(self.shapes["inputs"], drugs, self.hidden, self.dropout)
 
     def lesson(self, task: Task, session: Session) -> Lesson:
-        return PairLesson(self, task, session.seed)
+        return PerceptronLesson(self, task, session.seed)
 
     def logits(self, records: Records) -> Tensor:
         """The first layer is a sum of a case's part and a drug's, so each is worked out once."""
@@ -73,10 +74,9 @@ class Perceptron(PairModel, TorchModel):
         of_case = cases @ weights[:, : cases.shape[1]].T + network.first.bias
         of_drug = self.tensor(sides) @ weights[:, cases.shape[1] :].T + network.identity
         recency = self.tensor(self.recency(records)[:, :drugs].toarray())
-        each, step = torch.arange(drugs, device=self.device), max(1, PAIRS_PER_TILE // drugs)
+        each = torch.arange(drugs, device=self.device)
         logits = cases.new_empty(len(records), drugs)
-        for start in range(0, len(records), step):
-            rows = slice(start, start + step)
+        for rows in chunks(len(records), drugs, PAIRS_PER_TILE):
             places = (recency[rows].long() * drugs + each).flatten()
             first = of_drug.flatten(0, 1).index_select(0, places).unflatten(0, (-1, drugs))
             logits[rows] = network.rest(first.add_(of_case[rows, None])).squeeze(-1)
@@ -94,7 +94,7 @@ class Perceptron(PairModel, TorchModel):
         TorchModel.load(self, folder, schema)
 
 
-class PairLesson:
+class PerceptronLesson:
     def __init__(self, model: Perceptron, task: Task, seed: int) -> None:
         self.model = model
         train, val = model.samples(task, seed)

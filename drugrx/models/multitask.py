@@ -14,8 +14,8 @@ from drugrx.evaluation.folds import Task
 from drugrx.evaluation.records import Records
 from drugrx.evaluation.schema import Schema
 from drugrx.models.base import Session
-from drugrx.models.features import case_features, n_case_features
-from drugrx.models.nn.heads import DrugHeads, base_logits, require_few_weights
+from drugrx.models.features import base_logits, case_features, n_case_features
+from drugrx.models.nn.heads import DrugHeads, require_few_weights
 from drugrx.models.nn.tensors import Sparse
 from drugrx.models.rows import RowLesson, RowModel
 from drugrx.models.tabular.imputation import category_counts, with_sampled_gaps
@@ -56,7 +56,7 @@ class Multitask(RowModel):
         edges = [np.unique(np.nanquantile(values, shares)) for values in records.numbers.T]
         return {
             "edges": [values.tolist() for values in edges],
-            "base": base_logits(task.train),
+            "base": base_logits(task).tolist(),
             "counts": category_counts(records),
             "seed": session.seed,
         }

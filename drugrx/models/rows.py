@@ -10,9 +10,10 @@ import torch
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits
 
+from drugrx.chunks import chunks
 from drugrx.evaluation.folds import Part, Task, labelled_rows
 from drugrx.evaluation.records import Records
-from drugrx.models.base import CELLS_PER_CHUNK, Session
+from drugrx.models.base import Session
 from drugrx.models.nn.tensors import dense
 from drugrx.models.training import Lesson, TorchModel
 from drugrx.settings import positive
@@ -73,8 +74,8 @@ class RowLesson:
 
     def validation_loss(self) -> float:
         val, total = self.task.val, 0.0
-        size = max(1, CELLS_PER_CHUNK // max(1024, self.task.schema.n_drugs))
-        for batch in batches(self.val_rows, size):
+        for chunk in chunks(len(self.val_rows), max(1024, self.task.schema.n_drugs)):
+            batch = self.val_rows[chunk]
             logits = self.model.forward(self.val_inputs, batch)
             total += self.summed_loss(logits, *self.labels(val, batch)).item()
         return total / self.val_cells

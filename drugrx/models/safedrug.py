@@ -13,8 +13,9 @@ from drugrx.evaluation.folds import Task
 from drugrx.evaluation.records import ones_at
 from drugrx.evaluation.schema import Schema
 from drugrx.models.base import Session
+from drugrx.models.features import base_logits
 from drugrx.models.nn.tensors import Sparse
-from drugrx.models.sequence.recommender import Recommender, RecommenderLesson, base_logits
+from drugrx.models.sequence.recommender import Recommender, RecommenderLesson
 from drugrx.models.sequence.visits import Batch, Pooling, VisitEncoder
 from drugrx.models.training import Lesson
 from drugrx.settings import at_least, positive, rate
@@ -128,7 +129,7 @@ class SafeDrug(Recommender):
         return SafeDrugNetwork(schema, self.shapes["molecules"], self.width, self.dropout)
 
     def lesson(self, task: Task, session: Session) -> Lesson:
-        self.network.norm.bias.data.copy_(base_logits(task))
+        self.network.norm.bias.data.copy_(torch.from_numpy(base_logits(task)))
         return RecommenderLesson(self, task)
 
     def controlled(self, accuracy: Tensor, expected: Tensor, excess: Tensor) -> Tensor:

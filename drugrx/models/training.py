@@ -2,7 +2,9 @@
 
 import json
 import math
+import sys
 import time
+import zipfile
 from abc import abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -12,6 +14,7 @@ from typing import Any, ClassVar, Protocol
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.optim import Optimizer
 
 from drugrx.errors import InputError
 from drugrx.evaluation.folds import Task
@@ -21,6 +24,8 @@ from drugrx.evaluation.schema import Schema
 from drugrx.models.base import Model, Session
 from drugrx.settings import at_least, positive
 from hpcjobs.atomic import atomic_file
+
+HEAP_BYTES = 30 << 20  # just under the most that glibc adapts to
 
 
 class Lesson(Protocol):
@@ -80,6 +85,9 @@ class TorchModel(Model):
 
     def fit(self, task: Task, session: Session) -> None:
         torch.set_num_threads(session.threads)
+        # Once it has freed so large a block, glibc keeps a step's memory for the next step, and
+        # does not hand it to the system only to fault it in again.
+        torch.empty(HEAP_BYTES, dtype=torch.uint8)
         _seed(session.seed, -1)
         self.device = torch.device(session.device)
         self.shapes = self.measure(task, session)
@@ -131,17 +139,51 @@ class _Progress:
         return self.best_epoch == epoch
 
 
+@dataclass
+class _Checkpoint:
+    weights: list[Tensor]
+    best: list[Tensor]
+    optimiser: dict[str, Any]
+    progress: _Progress
+    history: list[dict[str, float]]
+
+
+def _read_checkpoint(path: Path, weights: list[Tensor], optimiser: Optimizer) -> _Checkpoint:
+    """It changes nothing, and raises unless all of the file is whole and fits this network."""
+    with zipfile.ZipFile(path) as archive:
+        if archive.testzip():  # torch does not verify the checksums that it writes
+            raise ValueError("A checksum is wrong.")
+    fields = {**torch.load(path, "cpu", weights_only=True)}
+    saved = _Checkpoint(**fields | {"progress": _Progress(**fields["progress"])})
+    saved.history = [dict(row) for row in saved.history]
+    saved.optimiser = optimiser.state_dict() | {"state": saved.optimiser["state"]}
+    parameters = optimiser.param_groups[0]["params"]
+    twins = [*zip(saved.weights + saved.best, weights * 2, strict=True)]
+    for number, state in saved.optimiser["state"].items():
+        twins += [(value, parameters[number]) for key, value in state.items() if key != "step"]
+    if any(theirs.shape != ours.shape for theirs, ours in twins):
+        raise ValueError("A shape is wrong.")
+    return saved
+
+
 def _train(model: TorchModel, lesson: Lesson, session: Session) -> None:
     network = model.network
     optimiser = torch.optim.AdamW(network.parameters(), weight_decay=model.weight_decay, fused=True)
     weights = list(network.state_dict().values())
     best, progress = [weight.clone() for weight in weights], _Progress()
     if session.checkpoint and session.checkpoint.exists():
-        saved = torch.load(session.checkpoint, model.device, weights_only=True)
-        _copy(saved["weights"], weights)
-        optimiser.load_state_dict(saved["optimiser"])
-        best, progress = saved["best"], _Progress(**saved["progress"])
-        session.history[:] = saved["history"]
+        try:
+            saved = _read_checkpoint(session.checkpoint, weights, optimiser)
+        except Exception:  # foreign bytes can raise anything
+            print(
+                f"The checkpoint {session.checkpoint} is damaged, so training starts again.",
+                file=sys.stderr,
+            )
+        else:
+            _copy(saved.weights, weights)
+            _copy(saved.best, best)
+            optimiser.load_state_dict(saved.optimiser)
+            progress, session.history[:] = saved.progress, saved.history
     saved_at = time.monotonic()
 
     for epoch in range(len(session.history), model.epochs):
@@ -168,9 +210,9 @@ def _train(model: TorchModel, lesson: Lesson, session: Session) -> None:
         if session.on_epoch:
             session.on_epoch(row)
         if session.checkpoint and time.monotonic() - saved_at >= session.checkpoint_seconds:
-            state = {"weights": weights, "optimiser": optimiser.state_dict(), "best": best}
+            state = _Checkpoint(weights, best, optimiser.state_dict(), progress, session.history)
             with atomic_file(session.checkpoint) as draft, draft.open("wb") as stream:
-                torch.save(state | {"progress": vars(progress), "history": session.history}, stream)
+                torch.save(vars(state) | {"progress": vars(progress)}, stream)
             saved_at = time.monotonic()
 
     if progress.best_epoch < 0:

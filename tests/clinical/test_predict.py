@@ -1,6 +1,7 @@
 import io
 import subprocess
 import sys
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -8,6 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from drugrx.chunks import chunks
 from drugrx.clinical import Advisor, explanation
 from drugrx.errors import InputError
 from tests.clinical.hospital import DRUGS, save, simulate, train, train_on
@@ -81,7 +83,7 @@ def test_a_large_file_keeps_its_probabilities_and_main_reasons(advisor, newcomer
     cases = advisor.read(*newcomers[1])
     exact = advisor.predict(cases).table
     monkeypatch.setattr(explanation, "PROBES", 4 * len(cases))
-    monkeypatch.setattr(explanation, "CELLS_PER_CHUNK", 50_000)
+    monkeypatch.setattr(explanation, "chunks", partial(chunks, cells=50_000))
     screened = advisor.predict(cases)
     assert any("4 most promising" in notice for notice in screened.notices)
     np.testing.assert_allclose(screened.table["probability"], exact["probability"], atol=1e-6)

@@ -17,7 +17,7 @@ from drugrx.models.base import Session
 from drugrx.models.graph.metapaths import Metapaths
 from drugrx.models.graph.nodes import neighbours, node_counts, patient_features
 from drugrx.models.graph.poincare import Ball
-from drugrx.models.hhgat import HyperbolicAttention, Patients
+from drugrx.models.hhgat import HyperbolicAttention, Neighbourhoods
 from drugrx.models.nn.tensors import Sparse
 from drugrx.testing import configured, fold_of
 
@@ -105,7 +105,9 @@ def test_a_patients_embedding_is_two_plain_softmaxes_in_geoopts_ball():
     sums = encoder.sums(
         Sparse(found.features, CPU), Sparse(found.slots, CPU), torch.tensor(found.paths)
     )
-    embedded = encoder.patients(sums[: metapaths.patient_slots], Patients(records, metapaths, CPU))
+    embedded = encoder.patients(
+        sums[: metapaths.patient_slots], Neighbourhoods(records, metapaths, CPU)
+    )
 
     encoder, counts = encoder.double(), node_counts(task().schema)
     features = torch.tensor(found.features.toarray())

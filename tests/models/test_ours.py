@@ -4,7 +4,9 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
+from safetensors.torch import load_file, save_file
 from sklearn.decomposition import PCA
+from sklearn.metrics import log_loss
 from torch.nn.functional import binary_cross_entropy_with_logits as bce
 
 from benchmarks.plain_pyg import PlainGcn, pairs_of
@@ -13,8 +15,8 @@ from drugrx.data.synthetic import Synthetic
 from drugrx.models.base import Session
 from drugrx.models.graph.decoder import Decoder
 from drugrx.models.graph.nodes import node_counts, training_graph
-from drugrx.models.graph.pairs_lesson import history_edges
-from drugrx.models.nn.dropout import ceiling
+from drugrx.models.graph.pairs_lesson import Pairs, history_edges
+from drugrx.models.nn.dropout import ReluDropout, mask
 from drugrx.models.ours import Ours
 from drugrx.testing import fold_of, measures
 
@@ -60,7 +62,7 @@ class SameMask(torch.nn.Module):
         self.rate = rate
 
     def forward(self, x):
-        return x * (ceiling(x, self.rate) > 0) / (1 - self.rate) if self.training else x
+        return x * (mask(x, self.rate) > 0) / (1 - self.rate) if self.training else x
 
 
 @pytest.mark.parametrize(("holdout", "history"), [("pairs", 0), ("pairs", 1), ("patients", 1)])
@@ -90,10 +92,14 @@ def test_outputs_gradients_and_statistics_equal_plain_pygs(holdout, history, mon
 
     lesson, (*cells, labels) = model.lesson(task, Session()), pairs_of(task.train, "cpu")
     network.train().zero_grad()
-    logits = lesson.logits(lesson.train, task.train.records)
-    bce(logits, labels).backward()
     plain.train()
-    expected = plain_logits(*cells)
+    # Two passes over different pairs come before the one backward pass.
+    patient, drug, label = (values[::2] for values in task.train.cells())
+    fewer = Pairs((patient, drug, label), task.train.positive.shape, lesson.history, model.device)
+    logits = torch.cat([lesson.logits(p, task.train.records) for p in (lesson.train, fewer)])
+    expected = torch.cat([plain_logits(*cells), plain_logits(*(c[::2] for c in cells))])
+    labels = torch.cat([labels, labels[::2]])
+    bce(logits, labels).backward()
     bce(expected, labels).backward()
     torch.testing.assert_close(logits, expected, atol=2e-4, rtol=1e-4)
 
@@ -110,11 +116,42 @@ def test_outputs_gradients_and_statistics_equal_plain_pygs(holdout, history, mon
     assert compared == sum(parameter.numel() for parameter in network.parameters())
 
 
+def test_a_layer_added_to_the_mlp_is_trained_and_scored_alike(monkeypatch):
+    class Deeper(Decoder):
+        def __init__(self, *arguments):
+            super().__init__(*arguments)
+            self.extra = torch.nn.Linear(32, 32)
+
+        def mlp(self, x):
+            return super().mlp(self.extra(x).tanh())
+
+    monkeypatch.setattr("drugrx.models.ours.Decoder", Deeper)
+    task, model, session = fold_of(cohort(), "patients").task, Ours(epochs=10), Session()
+    model.fit(task, session)
+    row, drug, label = task.val.cells()
+    best = min(epoch["val_loss"] for epoch in session.history)
+    assert log_loss(label, model.score(task.val.records)[row, drug]) == pytest.approx(best, 1e-4)
+    assert model.network.decoder.extra.weight.grad.abs().sum() > 0
+
+
 @pytest.mark.parametrize("rate", [0.1, 0.3])
 def test_dropout_drops_its_share_and_another_each_time(rate):
-    first, second = (ceiling(torch.empty(1000, 32), rate) == 0 for _ in range(2))
+    outputs = [ReluDropout(rate)(torch.ones(1000, 32)) for _ in range(2)]
+    assert outputs[0].mean() == pytest.approx(1, abs=0.02)
+    first, second = (output == 0 for output in outputs)
     assert first.float().mean() == pytest.approx(rate, abs=0.01)
     assert (first & second).float().mean() == pytest.approx(rate**2, abs=0.01)
+
+
+def test_weights_stored_without_a_count_of_batches_load(tmp_path):
+    fold, model, loaded = fold_of(cohort(), "pairs"), Ours(epochs=3), Ours()
+    model.fit(fold.task, Session())
+    model.save(tmp_path)
+    weights = load_file(tmp_path / "weights.safetensors")
+    released = {name: value for name, value in weights.items() if "num_batches" not in name}
+    save_file(released, tmp_path / "weights.safetensors")
+    loaded.load(tmp_path, fold.task.schema)
+    assert np.array_equal(loaded.score(fold.test.records), model.score(fold.test.records))
 
 
 def test_edge_features_come_from_earlier_admissions_alone():

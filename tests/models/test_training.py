@@ -41,6 +41,49 @@ def test_a_resumed_fit_equals_an_unbroken_one(name, tmp_path):
     assert np.array_equal(resumed.score(fold.test.records), model.score(fold.test.records))
 
 
+def rewritten(change):
+    def damage(path):
+        saved = torch.load(path)
+        change(saved)
+        torch.save(saved, path)
+
+    return damage
+
+
+def flip_a_weight(path):
+    weight = torch.load(path)["weights"][2].numpy().tobytes()
+    path.write_bytes(path.read_bytes().replace(weight, weight[::-1]))
+
+
+DAMAGES = {
+    "empty": lambda path: path.write_bytes(b""),
+    "truncated": lambda path: path.write_bytes(path.read_bytes()[:-500]),
+    "text": lambda path: path.write_text("epoch,loss\n"),
+    "changed bytes": flip_a_weight,
+    "a tensor": lambda path: torch.save(torch.ones(3), path),
+    "another's keys": lambda path: torch.save({"state_dict": {}}, path),
+    "a weight short": rewritten(lambda saved: saved["weights"].pop()),
+    "a shape that broadcasts": rewritten(lambda saved: saved["best"].__setitem__(2, torch.ones(1))),
+    "a moment's shape": rewritten(
+        lambda saved: saved["optimiser"]["state"][0].update(exp_avg=torch.ones(1))
+    ),
+    "no history": rewritten(lambda saved: saved.update(history=None)),
+}
+
+
+@pytest.mark.parametrize("damage", DAMAGES)
+def test_a_damaged_checkpoint_is_named_and_the_fit_starts_again(damage, tmp_path, capsys):
+    task, path = fold_of(small_cohort(), "pairs").task, tmp_path / "state"
+    unbroken, again = Ours(epochs=3), Ours(epochs=3)
+    unbroken.fit(task, first := Session(checkpoint=path, checkpoint_seconds=0))
+    DAMAGES[damage](path)
+    epochs = []
+    again.fit(task, Session(checkpoint=path, on_epoch=epochs.append))
+    (line,) = capsys.readouterr().err.splitlines()
+    assert str(path) in line and epochs == first.history
+    assert np.array_equal(again.score(task.val.records), unbroken.score(task.val.records))
+
+
 def test_the_plateau_schedule_is_torchs():
     optimiser = torch.optim.SGD([torch.zeros(1)], lr=1)
     theirs = torch.optim.lr_scheduler.ReduceLROnPlateau(

@@ -52,7 +52,7 @@ class Graphs:
         self.events = Sparse(windows.events[mine.indices], device)
         renumbered = (mine.data, np.arange(mine.nnz), mine.indptr)
         self.members = Sparse(csr_array(renumbered, shape=(len(rows), mine.nnz)), device)
-        self.sizes = self.events.tensor.crow_indices().diff().float()[:, None]
+        self.sizes = self.events.starts.diff().float()[:, None]
         self.n_events = self.per_case(self.sizes)
 
     def per_case(self, values: Tensor) -> Tensor:

@@ -17,12 +17,13 @@ from scipy.sparse import csr_array, hstack
 from torch import Tensor, nn
 
 from drugrx.evaluation.records import ones_at
-from drugrx.models.nn.dropout import ReluAndDrop
-from drugrx.models.nn.norm import EPSILON
+from drugrx.models.nn.dropout import ReluDropout
 from drugrx.models.nn.tensors import Sparse
 
 if TYPE_CHECKING:
     from torch_geometric.data import HeteroData
+
+EPSILON = 1e-5  # as in `nn.BatchNorm1d`
 
 
 def by_degree(edges: csr_array, axis: int) -> np.ndarray:
@@ -86,7 +87,7 @@ class RelationalGcn(nn.Module):
         self, types: int, features: int, hidden: int, embedding: int, dropout: float
     ) -> None:
         super().__init__()
-        self.dropout = dropout
+        self.activation = ReluDropout(dropout)
         # Rows: `features` for each relation from patients, then one for each relation to them.
         outward, inward = _glorot(types, features, hidden), _glorot(types, 1, hidden)
         self.first = nn.Parameter(torch.cat([outward.flatten(0, 1), inward.flatten(0, 1)]))
@@ -105,15 +106,8 @@ class RelationalGcn(nn.Module):
         variance = wiring.groups @ (self.first * (wiring.covariance @ self.first))
         scale = self.norm_weight * (variance + EPSILON).rsqrt()
         hidden = wiring.inputs @ torch.cat([self.first * (wiring.groups.T @ scale), self.norm_bias])
-        if self.training:
-            hidden, second = (
-                ReluAndDrop.apply(hidden, self.dropout),
-                self.second / (1 - self.dropout),
-            )
-        else:
-            hidden, second = hidden.relu_(), self.second
-        *nodes, patients = hidden.split(wiring.sizes)
-        *inward, outward = second.unbind()
+        *nodes, patients = self.activation(hidden).split(wiring.sizes)
+        *inward, outward = self.second.unbind()
         messages = torch.cat(
             [states @ weight for states, weight in zip(nodes, inward, strict=True)]
         )

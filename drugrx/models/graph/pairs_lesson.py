@@ -1,7 +1,6 @@
 """Training on labelled patient-drug pairs, one step an epoch."""
 
 from collections.abc import Callable, Iterator
-from functools import cached_property
 
 import numpy as np
 import torch
@@ -49,18 +48,6 @@ class Pairs:
         self.gather = Sparse(incidence, device)
         self.edge_features = torch.as_tensor(features[edges], device=device)
         self.labels = torch.as_tensor(label, dtype=torch.float32, device=device)
-
-    @cached_property
-    def shares(self) -> Tensor:
-        """The share of the pairs that each row of the table is in."""
-        counts = self.gather.matrix.sum(axis=0)
-        return torch.as_tensor(counts / len(self.labels), device=self.labels.device)
-
-    @cached_property
-    def overlaps(self) -> Sparse:
-        """The share of the pairs that any two rows are both in."""
-        counts = self.gather.transposed.matrix @ self.gather.matrix
-        return Sparse(counts / len(self.labels), self.labels.device)
 
 
 class PairLesson:

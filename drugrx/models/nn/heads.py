@@ -1,11 +1,9 @@
 """A small classifier for each drug, on a representation that all drugs share."""
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
 from drugrx.errors import UnsuitedError
-from drugrx.evaluation.folds import Part
 
 MAX_WEIGHTS = 50_000_000
 
@@ -22,13 +20,6 @@ class DrugHeads(nn.Module):
     def forward(self, shared: Tensor) -> Tensor:
         hidden = self.hidden(shared).relu().unflatten(1, self.weight.shape)
         return (hidden * self.weight).sum(dim=2) + self.bias
-
-
-def base_logits(part: Part) -> list[float]:
-    """Each drug's log odds. Starting from them spares the epochs that a rare drug needs to sink."""
-    positives = part.positive.sum(axis=0)
-    labelled = len(part) if part.known is None else part.known.sum(axis=0)
-    return np.log((positives + 0.5) / (labelled - positives + 0.5)).tolist()
 
 
 def require_few_weights(count: int) -> None:

@@ -1,35 +1,53 @@
 """How `masked` is trained: by hiding part of each record, or all of it."""
 
-from __future__ import annotations
-
-from collections.abc import Iterator
-from dataclasses import replace
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
 from scipy.sparse import csr_array
-from torch import Tensor
+from torch import Tensor, nn
 
+from drugrx.chunks import chunks
 from drugrx.evaluation.folds import Part, Task, labelled_rows
 from drugrx.evaluation.records import Records, row_numbers
-from drugrx.models.features import case_features, drug_rates
+from drugrx.models.features import case_features
 from drugrx.models.nn.tensors import dense
 from drugrx.models.rows import summed_bce
+from drugrx.models.tabular.ridge import on_the_others
 from drugrx.models.training import auc_of
-
-if TYPE_CHECKING:
-    from drugrx.models.masked import Masked
 
 FEWEST_STEPS, MOST_STEPS, VALIDATION_CASES = 4, 256, 4000
 TEACHER_PENALTY = 100
 
 
+@dataclass(frozen=True, kw_only=True)
+class Masking:
+    """These settings are explained in conf/model/masked.yaml."""
+
+    batch_size: int
+    hide: float
+    blank: float
+    case_dropout: float
+    smoothing: float
+    teacher: float
+
+
 class MaskingLesson:
-    def __init__(self, model: Masked, task: Task) -> None:
-        self.model, self.task = model, task
+    """`network(inputs(records, their case features))` gives logits [cases, drugs]."""
+
+    def __init__(
+        self,
+        task: Task,
+        network: nn.Module,
+        inputs: Callable[[Records, csr_array], csr_array],
+        masking: Masking,
+        device: torch.device,
+    ) -> None:
+        self.task, self.network, self.inputs = task, network, inputs
+        self.masking, self.device = masking, device
         # A susceptibility is not on record when the others are asked for.
-        self.blank = 1.0 if task.schema.target == "resistance" else task.hides_rows * model.blank
+        self.blank = 1.0 if task.schema.target == "resistance" else task.hides_rows * masking.blank
         self.records = _with_own_drugs(task.train) if task.hides_rows else task.train.records
         self.cases = case_features(self.records)
         self.sizes = np.diff(self.records.given.indptr)
@@ -37,15 +55,14 @@ class MaskingLesson:
         self.chances = np.where((self.sizes > 0) | task.hides_rows, 1, 1 / 8)
         if task.hides_rows:
             self.chances *= np.isin(np.arange(len(self.sizes)), labelled_rows(task.train))
-        self.teacher = self._tensor(_ease(self.records.given))
-        model.network.doses.fit(task.train.records)
-        rates = drug_rates(task) * (self.blank or model.hide)
-        model.network.out.bias.data[:-1] = self._tensor(np.log(rates / (1 - rates)))
+        given = self.records.given
+        gram = (given.T @ given).toarray() + TEACHER_PENALTY * np.eye(given.shape[1])
+        self.teacher = self._tensor(on_the_others(np.linalg.inv(gram)))
         self.validation_auc: float | None = None
         self.quizzes = list(self._quizzes())
 
     def losses(self, epoch: int) -> Iterator[Tensor]:
-        model, size = self.model, self.model.batch_size
+        masking, size = self.masking, self.masking.batch_size
         rng = np.random.default_rng(int(torch.randint(2**62, ())))
         steps = int(np.clip(2 * self.chances.sum() // size, FEWEST_STEPS, MOST_STEPS))
         rows = rng.choice(len(self.sizes), steps * size, p=self.chances / self.chances.sum())
@@ -53,28 +70,27 @@ class MaskingLesson:
         whole = self.records[rows]
         shown = whole.showing(rng.random(whole.given.nnz) >= hiding[row_numbers(whole.given)])
         cases = self.cases[rows]
-        cases.data *= (rng.random(cases.nnz) >= model.case_dropout) / (1 - model.case_dropout)
-        inputs, weights = model.inputs(shown, cases), 1 / self.chances[rows]
+        cases.data *= (rng.random(cases.nnz) >= masking.case_dropout) / (1 - masking.case_dropout)
+        inputs, weights = self.inputs(shown, cases), 1 / self.chances[rows]
         if self.task.hides_rows:  # else an emptied record would pass for a new patient's
             weights *= (hiding == 1) | (np.diff(shown.given.indptr) > 0)
         partly = np.where(hiding < 1, hiding, 0)
-        smoothing = model.smoothing * partly * self.sizes[rows] / self.sizes.sum()
+        smoothing = masking.smoothing * partly * self.sizes[rows] / self.sizes.sum()
         per_case = self._tensor(np.stack([weights / size, partly, smoothing]))[..., None]
 
-        for start in range(0, len(rows), size):
-            batch = slice(start, start + size)
+        for batch in chunks(len(rows), cells=size):
             weight, hidden, prior = per_case[:, batch]
-            labels, on_record = (dense(r.given[batch], model.device) for r in (whole, shown))
+            labels, on_record = (dense(r.given[batch], self.device) for r in (whole, shown))
             # Both keep a rare drug from being ruled out on the strength of a few cases.
             taught = (on_record @ self.teacher).clamp_(0, 1).mul_(hidden)
-            labels.lerp_(taught, hidden.sign() * model.teacher).add_(prior).clamp_(max=1)
+            labels.lerp_(taught, hidden.sign() * masking.teacher).add_(prior).clamp_(max=1)
             asked = self._known(self.task.train, rows[batch]) - on_record
-            yield summed_bce(model.network(inputs[batch]), labels, asked * weight)
+            yield summed_bce(self.network(inputs[batch]), labels, asked * weight)
 
     def validation_loss(self) -> float:
         total = 0.0
         for inputs, labels, asked in self.quizzes:
-            logits = self.model.network(inputs)[asked]
+            logits = self.network(inputs)[asked]
             total += summed_bce(logits, labels, torch.ones_like(labels)).item() / max(
                 len(labels), 1
             )
@@ -91,32 +107,26 @@ class MaskingLesson:
             whole = _with_own_drugs(val)[rows]
             versions.append(whole.showing(rng.random(whole.given.nnz) < 0.6))
         for records in versions:
-            asked = self._known(val, rows) > dense(records.given, self.model.device)
-            labels = dense(val.positive[rows], self.model.device)[asked]
-            yield self.model.inputs(records, case_features(records)), labels, asked
+            asked = self._known(val, rows) > dense(records.given, self.device)
+            labels = dense(val.positive[rows], self.device)[asked]
+            yield self.inputs(records, case_features(records)), labels, asked
 
     def _hiding(self, count: int, rng: np.random.Generator) -> np.ndarray:
         """The share of each record to hide."""
         if not self.task.hides_rows:
-            return np.full(count, self.model.hide)
+            return np.full(count, self.masking.hide)
         return np.where(rng.random(count) < self.blank, 1, rng.uniform(0.1, 0.7, count))
 
     def _known(self, part: Part, rows: np.ndarray) -> Tensor:
         """Under pairs every cell that is not shown is trained on, and not just the drawn ones."""
         if part.known is None or (part is self.task.train and not self.task.hides_rows):
-            return torch.ones((), device=self.model.device)
-        return dense(part.known[rows], self.model.device)
+            return torch.ones((), device=self.device)
+        return dense(part.known[rows], self.device)
 
     def _tensor(self, values: np.ndarray) -> Tensor:
-        return torch.as_tensor(values, dtype=torch.float32, device=self.model.device)
+        return torch.as_tensor(values, dtype=torch.float32, device=self.device)
 
 
 def _with_own_drugs(part: Part) -> Records:
     no_doses = part.positive * np.float32("nan")
     return replace(part.records, given=part.positive, count=no_doses, amount=no_doses)
-
-
-def _ease(given: csr_array) -> np.ndarray:
-    """[drugs, drugs]: a ridge regression of each drug on the others."""
-    inverse = np.linalg.inv((given.T @ given).toarray() + TEACHER_PENALTY * np.eye(given.shape[1]))
-    return np.eye(len(inverse)) - inverse / inverse.diagonal()

@@ -8,16 +8,9 @@ import numpy as np
 import torch
 from scipy.sparse import csr_array
 from torch import Tensor
+from torch.nn.functional import embedding_bag
 
 warnings.filterwarnings("ignore", "Sparse (CSR tensor support is in beta|invariant checks)")
-
-
-def csr_tensor(matrix: csr_array, device: torch.device) -> Tensor:
-    starts, columns, values = (
-        torch.as_tensor(np.asarray(part, kind), device=device)
-        for part, kind in ((matrix.indptr, "i4"), (matrix.indices, "i4"), (matrix.data, "f4"))
-    )
-    return torch.sparse_csr_tensor(starts, columns, values, matrix.shape, check_invariants=False)
 
 
 class Sparse:
@@ -25,16 +18,23 @@ class Sparse:
 
     def __init__(self, matrix: csr_array, device: torch.device) -> None:
         self.matrix, self.device = csr_array(matrix), device
-        self.tensor = csr_tensor(self.matrix, device)
+        self.starts = torch.as_tensor(np.asarray(self.matrix.indptr, "i4"), device=device)
+        self.columns = torch.as_tensor(np.asarray(self.matrix.indices, "i4"), device=device)
+        self.values = torch.as_tensor(np.asarray(self.matrix.data, "f4"), device=device)
 
     @cached_property
     def transposed(self) -> "Sparse":
         return Sparse(self.matrix.T, self.device)
 
-    def times(self, dense: Tensor, out: Tensor | None = None) -> Tensor:
+    def times(self, dense: Tensor) -> Tensor:
         """The product, with no gradient."""
-        out = dense.new_empty(self.tensor.shape[0], dense.shape[1]) if out is None else out
-        return out.addmm_(self.tensor, dense, beta=0)  # `@` would first fill and copy it
+        dense = dense.detach().contiguous()
+        if self.device.type == "cpu":  # where this takes half the time of a sparse tensor's product
+            return embedding_bag(
+                self.columns, dense, self.starts[:-1], mode="sum", per_sample_weights=self.values
+            )
+        parts = self.starts, self.columns, self.values
+        return torch.sparse_csr_tensor(*parts, self.matrix.shape, check_invariants=False) @ dense
 
     def __matmul__(self, dense: Tensor) -> Tensor:
         return _Product.apply(dense, self)
@@ -48,7 +48,7 @@ class _Product(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None]:  # type: ignore[override]
-        return ctx.sparse.transposed.times(gradient.contiguous()), None
+        return ctx.sparse.transposed.times(gradient), None
 
 
 def dense(matrix: csr_array, device: torch.device) -> Tensor:

@@ -108,10 +108,3 @@ def predicted_rates(chances: Tensor, clashes: Tensor) -> Tensor:
     chosen = (chances >= 0.5).float()
     counts = chosen.sum(1)
     return ((chosen @ clashes) * chosen).sum(1) / (counts * (counts - 1)).clamp(min=1)
-
-
-def base_logits(task: Task) -> Tensor:
-    """Each drug's log-odds in the training labels: where its output bias starts."""
-    train = task.train
-    labelled = len(train) if train.known is None else train.known.sum(axis=0)
-    return torch.as_tensor((train.positive.sum(axis=0) + 0.5) / (labelled + 1)).logit()

@@ -11,7 +11,7 @@ from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 
 from drugrx.evaluation.records import Records, row_numbers
 from drugrx.evaluation.schema import Schema
-from drugrx.models.features import attribute_features
+from drugrx.models.features import attribute_features, n_attribute_features
 from drugrx.models.nn.tensors import Sparse
 
 Pooling = Literal["mean", "sum"]
@@ -28,8 +28,7 @@ def _event_streams(schema: Schema) -> list[np.ndarray]:
 
 def _stream_sizes(schema: Schema) -> list[int]:
     first, *others = map(len, _event_streams(schema))
-    attributes = 2 * len(schema.numbers) + sum(map(len, schema.categories.values()))
-    return [first + attributes, *others]
+    return [first + n_attribute_features(schema), *others]
 
 
 @dataclass(frozen=True)

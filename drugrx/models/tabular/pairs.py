@@ -10,9 +10,10 @@ import numpy as np
 from scipy.sparse import csr_array
 from scipy.special import logit
 
+from drugrx.chunks import chunks
 from drugrx.evaluation.folds import Part, Task
 from drugrx.evaluation.records import Records
-from drugrx.models.base import CELLS_PER_CHUNK, Model
+from drugrx.models.base import Model
 from drugrx.models.features import (
     attribute_features,
     case_features,
@@ -123,14 +124,14 @@ class PairModel(Model):
 
 def sample(part: Part, kept: np.ndarray, rng: np.random.Generator) -> Cells:
     """The shares `kept` of the negative and of the positive cells, rounded up."""
-    step, chunks = max(1, CELLS_PER_CHUNK * len(part) // part.n_cells), []
-    for start in range(0, len(part), step):
-        row, drug, label = part.cells(slice(start, start + step))
+    samples = []
+    for rows in chunks(len(part), part.n_cells / len(part)):
+        row, drug, label = part.cells(rows)
         keep = np.zeros(len(label), bool)
         for places, share in zip(map(np.flatnonzero, (~label, label)), kept, strict=True):
             keep[rng.choice(places, int(np.ceil(share * len(places))), replace=False)] = True
-        chunks.append((row[keep], drug[keep], label[keep]))
-    return Cells(*map(np.concatenate, zip(*chunks, strict=True)))
+        samples.append((row[keep], drug[keep], label[keep]))
+    return Cells(*map(np.concatenate, zip(*samples, strict=True)))
 
 
 def _highest(values: np.ndarray, count: int) -> np.ndarray:

@@ -12,11 +12,12 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit
 
+from drugrx.chunks import chunks
 from drugrx.evaluation.records import Records
 from drugrx.models.tabular.pairs import PairModel
 
 NODES_PER_GROUP = 8192
-CASES_PER_TILE = 1024
+CASES_PER_TILE = 1024  # a multiple of 8, so that a tile starts on a byte
 
 
 class Trees(NamedTuple):
@@ -65,9 +66,8 @@ def leaf_sums(trees: Trees, cases: np.ndarray, drugs: np.ndarray) -> np.ndarray:
         by_drug = np.unpackbits(_reach(group, drugs.T, len(columns)), axis=1, count=len(drugs))
         values = by_drug.T * group.value[group.left == 0]
         by_case = _reach(group, columns, 0)
-        for first in range(0, len(cases), CASES_PER_TILE):
-            tile = sums[:, first : first + CASES_PER_TILE]
-            bits = by_case[:, first // 8 : (first + CASES_PER_TILE) // 8]
+        for rows in chunks(len(cases), cells=CASES_PER_TILE):
+            tile, bits = sums[:, rows], by_case[:, rows.start // 8 : (rows.stop + 7) // 8]
             tile += values @ np.unpackbits(bits, axis=1, count=tile.shape[1]).astype(np.float32)
     return sums.T
 
