@@ -153,8 +153,9 @@ def _read_checkpoint(path: Path, weights: list[Tensor], optimiser: Optimizer) ->
     with zipfile.ZipFile(path) as archive:
         if archive.testzip():  # torch does not verify the checksums that it writes
             raise ValueError("A checksum is wrong.")
-    fields = {**torch.load(path, "cpu", weights_only=True)}
-    saved = _Checkpoint(**fields | {"progress": _Progress(**fields["progress"])})
+    fields: dict[str, Any] = {**torch.load(path, "cpu", weights_only=True)}
+    fields["progress"] = _Progress(**fields["progress"])
+    saved = _Checkpoint(**fields)
     saved.history = [dict(row) for row in saved.history]
     saved.optimiser = optimiser.state_dict() | {"state": saved.optimiser["state"]}
     parameters = optimiser.param_groups[0]["params"]
