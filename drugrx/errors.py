@@ -2,10 +2,29 @@
 
 import difflib
 from collections.abc import Iterable
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Remedy:
+    """A setting of the data set that mends a fault."""
+
+    setting: str
+    advice: str
+    """A sentence with {} for the setting's name, which differs from command to command."""
+
+    def under(self, name: str) -> str:
+        return self.advice.format(name)
 
 
 class InputError(ValueError):
     """Bad input or settings. Commands print the message alone, without a traceback."""
+
+    def __init__(self, fault: str, remedy: Remedy | None = None) -> None:
+        super().__init__(
+            f"{fault} {remedy.under(f'dataset.{remedy.setting}')}" if remedy else fault
+        )
+        self.fault, self.remedy = fault, remedy
 
 
 class UnsuitedError(InputError):

@@ -8,6 +8,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from hpcjobs.damage import discard
+
 
 @contextmanager
 def atomic_folder(target: Path) -> Iterator[Path]:
@@ -46,9 +48,9 @@ def write_atomically(target: Path, text: str) -> None:
 
 
 def remove_drafts(target: Path) -> None:
-    """Remove what killed writers of the folder `target` left. Nobody may be writing it now."""
+    """Remove what killed writers of `target` left. Nobody may be writing it now."""
     for draft in target.parent.glob(f".{glob.escape(target.name)}.*.partial"):
-        shutil.rmtree(draft, ignore_errors=True)
+        discard(draft)
 
 
 def _draft(target: Path) -> Path:

@@ -11,15 +11,19 @@ import re
 import secrets
 import time
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
+import msgspec
 from filelock import FileLock, Timeout
 
 from hpcjobs.atomic import write_atomically
 from hpcjobs.cluster import ClusterError
+from hpcjobs.damage import discard, lock_at, make_folder, warn_once
 from hpcjobs.job import Job
+
+_LAUNCHER_LOCK = "launcher.lock"
 
 
 @dataclass(kw_only=True)
@@ -68,9 +72,15 @@ class Sweep:
             for index, jobs in enumerate(array.tasks):
                 yield array.task_name(index), jobs
 
+    def make_room(self) -> None:
+        """Make the folders that all sweeps share."""
+        make_folder(self.state_dir)
+        for name in ("sweeps", "attempts"):
+            make_folder(self.state_dir / name)
+
     def presence(self) -> FileLock:
         """Held by the launcher of a local sweep for as long as it lives."""
-        return FileLock(self.folder / "launcher.lock")
+        return lock_at(self.folder / _LAUNCHER_LOCK)
 
     def launcher_lives(self) -> bool:
         try:
@@ -94,22 +104,30 @@ class Sweep:
 
     @classmethod
     def load(cls, folder: Path) -> "Sweep":
-        record = json.loads((folder / "sweep.json").read_text())
         state_dir = folder.parents[1]
-        record["done_dir"] = Path(os.path.normpath(state_dir / record["done_dir"]))
-        record["arrays"] = [
-            Array(**array | {"tasks": [[Job(**job) for job in task] for task in array["tasks"]]})
-            for array in record["arrays"]
-        ]
-        return cls(state_dir=state_dir, **record)
+        with _reading(folder / "sweep.json") as text:
+            record = json.loads(text)
+            done_dir = Path(os.path.normpath(state_dir / record["done_dir"]))
+            sweep = msgspec.convert(record | {"state_dir": state_dir, "done_dir": done_dir}, cls)
+        if sweep.id != folder.name:
+            raise ClusterError(f"{folder} is a copy of the sweep {sweep.id}.")
+        return sweep
 
     def freeze_jobs(self, array: Array) -> None:
         lines = (json.dumps([vars(job) for job in task]) + "\n" for task in array.tasks)
         write_atomically(self.folder / f"{array.name}.jsonl", "".join(lines))
 
     def frozen_jobs(self, array: Array, index: int) -> list[Job]:
-        line = (self.folder / f"{array.name}.jsonl").read_text().splitlines()[index]
-        return [Job(**job) for job in json.loads(line)]
+        with _reading(self.folder / f"{array.name}.jsonl") as text:
+            return msgspec.convert(json.loads(text.splitlines()[index]), list[Job])
+
+
+@contextmanager
+def _reading(file: Path) -> Iterator[str]:
+    try:
+        yield file.read_text(encoding="utf-8")
+    except (OSError, ValueError, LookupError, TypeError, msgspec.ValidationError) as error:
+        raise ClusterError(f"{file} is missing or damaged.") from error
 
 
 def new_sweep_id(name: str) -> str:
@@ -131,8 +149,16 @@ def named(sweeps: list[Sweep], name: str) -> list[Sweep]:
 
 
 def stored_sweeps(state_dir: Path) -> list[Sweep]:
-    """Oldest first."""
-    sweeps = [Sweep.load(file.parent) for file in state_dir.glob("sweeps/*/sweep.json")]
+    """Oldest first. What cannot be read is named and skipped."""
+    sweeps = []
+    for folder in sorted(state_dir.glob("sweeps/[!.]*")):
+        # A sweep that is just starting has a folder, and no record in it yet.
+        if folder.is_dir() and {file.name for file in folder.glob("[!.]*")} <= {_LAUNCHER_LOCK}:
+            continue
+        try:
+            sweeps.append(Sweep.load(folder))
+        except ClusterError as error:
+            warn_once(f"Skipped: {error}")
     return sorted(sweeps, key=lambda sweep: sweep.created)
 
 
@@ -140,7 +166,7 @@ def names_in(folder: Path) -> set[str]:
     """One listing is far quicker than a look-up per job, above all on a cluster's file system."""
     try:
         return set(os.listdir(folder))  # noqa: PTH208
-    except FileNotFoundError:
+    except (FileNotFoundError, NotADirectoryError):
         return set()
 
 
@@ -152,6 +178,11 @@ class Attempt:
         self.log = self.note.with_name(f"{job_id}.log")
         self.lock = self.note.with_name(f"{job_id}.lock")
 
+    def begin(self) -> None:
+        """Remove the traces of an earlier try. Hold the lock first."""
+        discard(self.note)
+        discard(self.log)
+
     def write(self, task: str, cause: str = "") -> None:
         # On a full disk the note is lost, and the job is reported from its task's end instead.
         with suppress(OSError):
@@ -161,11 +192,11 @@ class Attempt:
         """Give the task that tried, and the cause if it failed."""
         try:
             task, _, cause = self.note.read_text(encoding="utf-8", errors="replace").partition("\n")
-        except FileNotFoundError:
+        except OSError:
             return "", ""
         return task, cause
 
     def clear(self) -> None:
         # The lock can go too: whoever takes it next finds the job finished.
         for path in (self.note, self.log, self.lock):
-            path.unlink(missing_ok=True)
+            discard(path)

@@ -6,8 +6,9 @@ import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from hpcjobs.atomic import atomic_folder
+from hpcjobs.atomic import atomic_folder, remove_drafts
 from hpcjobs.cluster import ClusterError
+from hpcjobs.damage import discard, make_folder, warn_once
 
 _LIMIT_MB = 200
 
@@ -31,8 +32,15 @@ class Snapshot:
         self.folder = store / digest.hexdigest()[:16]
 
     def write(self) -> None:
-        if self.folder.exists():
+        """Unless a whole copy is there. Only one process may write at a time."""
+        make_folder(self.folder.parent)
+        remove_drafts(self.folder)
+        stored = {file.relative_to(self.folder): file.read_bytes() for file in _walk(self.folder)}
+        if stored == self.files:
             return
+        if self.folder.exists():
+            warn_once(f"The copy of the code in {self.folder} is damaged, and is written again.")
+        discard(self.folder)
         with atomic_folder(self.folder) as draft:
             for name, content in self.files.items():
                 (draft / name).parent.mkdir(parents=True, exist_ok=True)
@@ -48,8 +56,11 @@ def _files(package: str) -> Iterator[tuple[Path, Path]]:
         yield Path(Path(spec.origin).name), Path(spec.origin)
     # Reversed, so that the part of a namespace package that Python prefers comes last and wins.
     for root in reversed(list(spec.submodule_search_locations or [])):
-        for folder, folders, names in os.walk(root, followlinks=True):
-            folders[:] = [name for name in folders if not name.startswith((".", "__pycache__"))]
-            for file in (Path(folder, name) for name in names if not name.startswith(".")):
-                if file.is_file():
-                    yield package / file.relative_to(root), file
+        yield from ((package / file.relative_to(root), file) for file in _walk(Path(root)))
+
+
+def _walk(root: Path) -> Iterator[Path]:
+    for folder, folders, names in os.walk(root, followlinks=True):
+        folders[:] = [name for name in folders if not name.startswith((".", "__pycache__"))]
+        files = (Path(folder, name) for name in names if not name.startswith("."))
+        yield from filter(Path.is_file, files)

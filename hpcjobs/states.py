@@ -76,10 +76,11 @@ def survey(sweeps: Sequence[Sweep]) -> Survey:
     # Tasks before files: what a task wrote before it ended is then sure to be seen.
     queue = {} if all(sweep.local for sweep in sweeps) else slurm.queue()
     launchers = {sweep.id for sweep in sweeps if sweep.local and sweep.launcher_lives()}
+    ids = {job.id for sweep in sweeps for _, jobs in sweep.tasks() for job in jobs}
     notes = {
         name: Attempt(sweeps[0].state_dir, name).read()
         for name in (names_in(sweeps[0].state_dir / "attempts") if sweeps else ())
-        if not name.endswith((".log", ".lock"))
+        if name in ids
     }
     done = {folder: names_in(folder) for folder in {sweep.done_dir for sweep in sweeps}}
     jobs: dict[str, Standing] = {}
@@ -138,7 +139,7 @@ def _fate(entry: slurm.QueuedTask | None, log: Path) -> tuple[State, str]:
         with log.open("rb") as file:
             file.seek(max(0, file.seek(0, os.SEEK_END) - _TAIL_BYTES))
             lines = file.read().decode(errors="replace").strip().splitlines()
-    except FileNotFoundError:
+    except OSError:
         if entry is None or entry.state == "CANCELLED":
             return "cancelled", ""
         return "failed", (

@@ -4,10 +4,9 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 from typing import TypeVar
 
-from filelock import FileLock
-
 from hpcjobs import slurm
 from hpcjobs.cluster import ClusterError, SlurmCluster
+from hpcjobs.damage import lock_at
 from hpcjobs.job import Job, Outcome, Progress
 from hpcjobs.ledger import Array, Sweep, names_in, stored_sweeps
 from hpcjobs.sbatch import Scripts
@@ -52,7 +51,8 @@ def submit(
     sweep.workers, sweep.requeues = cluster.workers or 1, cluster.requeues
     snapshot = Snapshot([*code, "hpcjobs"], sweep.state_dir / "code")
     scripts = Scripts(sweep, cluster, snapshot.folder, env)
-    with FileLock(sweep.state_dir / "submit.lock"):
+    sweep.make_room()
+    with lock_at(sweep.state_dir / "submit.lock"):
         known = survey(stored_sweeps(sweep.state_dir)).jobs
         done = names_in(sweep.done_dir)
         unfinished = [job for job in jobs if job.id not in done]
@@ -142,7 +142,9 @@ def follow(sweep: Sweep, jobs: Sequence[Job], message: str, progress: Progress) 
     """Wait for the jobs, whichever launch submitted them. Ctrl-C leaves them running."""
     pause = 0.2
     while True:
-        now = survey(stored_sweeps(sweep.state_dir))
+        # Its own sweep is taken from memory, so that damage to that record does not end the wait.
+        others = [other for other in stored_sweeps(sweep.state_dir) if other.id != sweep.id]
+        now = survey(sorted([*others, sweep], key=lambda one: one.created))
         standings = [now.jobs[job.id] for job in jobs if job.id in now.jobs]
         live = sum(standing.live for standing in standings)
         progress(len(jobs) - live, len(jobs))
@@ -150,6 +152,11 @@ def follow(sweep: Sweep, jobs: Sequence[Job], message: str, progress: Progress) 
             break
         time.sleep(pause)
         pause = min(pause * 1.2, _LONGEST_POLL_SECONDS)
+    if lost := {job.id for job in jobs} - now.jobs.keys() - names_in(sweep.done_dir):
+        raise ClusterError(
+            f"{len(lost)} runs were queued by a sweep whose record cannot be read. "
+            "The same command submits them again."
+        )
     if cancelled := sum(standing.state == "cancelled" for standing in standings):
         raise ClusterError(f"{cancelled} runs were cancelled. The same command submits them again.")
     failures = [*(standing.failure for standing in standings), now.last_step_failure(sweep)]

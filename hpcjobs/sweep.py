@@ -66,7 +66,8 @@ def run_sweep(
 def _run_here(sweep: Sweep, jobs: list[Job], progress: Progress) -> list[Failure]:
     array = Array(name=sweep.id, tasks=[jobs])
     sweep.arrays = [array]
-    sweep.folder.mkdir(parents=True)
+    sweep.make_room()
+    sweep.folder.mkdir()
     failures = []
     ended = 0
     progress(ended, len(jobs))

@@ -8,6 +8,7 @@ from contextlib import closing, suppress
 from pathlib import Path
 
 from hpcjobs import slurm
+from hpcjobs.cluster import ClusterError
 from hpcjobs.ledger import Sweep
 from hpcjobs.pool import Pool
 
@@ -19,7 +20,7 @@ def given_gpu() -> bool:
     return os.environ.get(_GPU_VARIABLE) == "1"
 
 
-def main(folder: str, array_name: str) -> int:
+def run_task(folder: str, array_name: str) -> int:
     sweep = Sweep.load(Path(folder))
     array = next(array for array in sweep.arrays if array.name == array_name)
     index = int(os.environ["SLURM_ARRAY_TASK_ID"])
@@ -34,6 +35,7 @@ def main(folder: str, array_name: str) -> int:
     jobs = sweep.frozen_jobs(array, index)
     _say(f"Starting {len(jobs)} runs on {socket.gethostname()}, attempt {restarts + 1}.")
     ended = failed = 0
+    sweep.make_room()
     pool = Pool(sweep, array.task_name(index), jobs)
     with closing(pool.run(lambda: bool(signals))) as endings:
         for job, failure in endings:
@@ -55,4 +57,7 @@ def _say(line: str) -> None:
 
 
 if __name__ == "__main__":
-    sys.exit(main(*sys.argv[1:]))
+    try:
+        sys.exit(run_task(*sys.argv[1:]))
+    except ClusterError as error:
+        sys.exit(str(error))

@@ -17,9 +17,10 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock, Timeout
+from filelock import Timeout
 
 from hpcjobs.atomic import remove_drafts
+from hpcjobs.damage import lock_at
 from hpcjobs.job import Job
 from hpcjobs.ledger import Attempt, Sweep
 
@@ -65,7 +66,7 @@ def serve(pipe: Connection, sweep: Sweep, task: str, work: Work) -> None:
 def _try(job: Job, sweep: Sweep, task: str, work: Work, *, patient: bool) -> Reply:
     attempt = Attempt(sweep.state_dir, job.id)
     result = sweep.done_dir / job.id
-    lock = FileLock(attempt.lock)
+    lock = lock_at(attempt.lock)
     try:
         try:
             lock.acquire(blocking=patient)
@@ -75,6 +76,7 @@ def _try(job: Job, sweep: Sweep, task: str, work: Work, *, patient: bool) -> Rep
         if not result.exists():
             if attempt.log.exists():
                 remove_drafts(result)
+            attempt.begin()
             _print_to(attempt.log)
             attempt.write(task)
             work(job.payload)

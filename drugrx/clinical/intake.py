@@ -175,13 +175,9 @@ def _row(columns: Iterable[int], width: int) -> csr_array:
 
 
 def _flow_notices(cohort: Cohort) -> list[str]:
-    steps = [(step, rows) for step, rows in cohort.about.flow if not step.endswith("rows read")]
-    unused = [
-        step.split("column ", 1)[1][: -len(" not used")]
-        for step, _ in steps
-        if step.endswith("not used")
-    ]
-    others = [f"{step}: {rows:,}." for step, rows in steps if not step.endswith("not used")]
+    steps = [step for step in cohort.about.flow if step.kind != "read"]
+    unused = [f"'{step.column}'" for step in steps if step.kind == "unused"]
+    others = [f"{step.label}: {step.rows:,}." for step in steps if step.kind != "unused"]
     return [f"Columns not used: {', '.join(unused)}."] * bool(unused) + others
 
 

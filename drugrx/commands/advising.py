@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 import sys
 from collections.abc import Iterable
 from enum import StrEnum
@@ -39,6 +38,7 @@ AllowProtected = Annotated[
 Encoding = Annotated[str | None, typer.Option(help="Of the files, if not as in training.")]
 DecimalMark = Annotated[Decimal | None, typer.Option(help="For numbers such as 1.234.")]
 TimeFormat = Annotated[str | None, typer.Option(help="For dates such as 01/02/2024: %d/%m/%Y.")]
+OPTIONS = {"encoding": "--encoding", "decimal": "--decimal", "time_format": "--time-format"}
 
 
 def open_advisor(run: str, allow_protected: bool) -> Advisor:
@@ -48,13 +48,15 @@ def open_advisor(run: str, allow_protected: bool) -> Advisor:
 
 
 def read_cases(advisor: Advisor, *files: Path | None, **style: str | None) -> Cases:
-    """The reader's advice names keys of a data set, which are options here."""
+    """A remedy is a setting of a data set. It is offered only where it is an option here."""
     try:
         return advisor.read(*files, **{k: str(v) for k, v in style.items() if v})  # type: ignore[arg-type]
     except InputError as error:
-        text = re.sub(r" or, for dataset=tables, map it: \S+", ".", str(error))
-        text = re.sub(r"dataset\.(encoding|decimal|time_format)", r"--\1", text)
-        raise InputError(text.replace("--time_format", "--time-format")) from error
+        if not error.remedy:
+            raise
+        option = OPTIONS.get(error.remedy.setting)
+        advice = f" {error.remedy.under(option)}" if option else ""
+        raise InputError(error.fault + advice) from error
 
 
 def tell(notices: Iterable[str]) -> None:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 if TYPE_CHECKING:
+    from drugrx.data.cache import Prepared
     from drugrx.data.cohort import Cohort
     from drugrx.data.source import Source
 
@@ -23,18 +24,28 @@ def prepare(
     from drugrx.data.cache import cohort_folder, open_cohort
     from drugrx.runs.planning.config import source_from
 
-    fingerprint, flow = prepare_with_progress(source_from(overrides or []))
-    cohort = open_cohort(fingerprint)
-    for steps in (flow, _sizes(cohort)):
+    prepared = _prepare_with_progress(source_from(overrides or []))
+    cohort = open_cohort(prepared.fingerprint)
+    for steps in ([(step.label, step.rows) for step in prepared.flow], _sizes(cohort)):
         for step, count in steps:
             print(f"{count:>12,}  {step}")
         print()
     what = "simulated cohort" if cohort.about.simulated else "cohort"
-    print(f"The {what} is in {cohort_folder(fingerprint)}")
+    print(f"The {what} is in {cohort_folder(prepared.fingerprint)}")
 
 
-def prepare_with_progress(source: Source) -> tuple[str, list[tuple[str, int]]]:
-    """Prepare a source, with a bar on a terminal, and give its cohort's fingerprint and flow."""
+def prepare_for_launch(source: Source) -> str:
+    """Give the cohort's fingerprint, and tell what a user's own tables lost on the way."""
+    from drugrx.data.tables import Tables
+
+    prepared = _prepare_with_progress(source)
+    for step in prepared.flow:
+        if isinstance(source, Tables) and step.kind in ("dropped", "left out"):
+            print(f"{step.label} ({step.rows:,})", file=sys.stderr)
+    return prepared.fingerprint
+
+
+def _prepare_with_progress(source: Source) -> Prepared:
     from drugrx.data import cache, progress
 
     if not sys.stderr.isatty():

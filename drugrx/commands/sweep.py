@@ -8,10 +8,8 @@ from pathlib import Path
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 
-from drugrx.commands.prepare import prepare_with_progress
+from drugrx.commands.prepare import prepare_for_launch
 from drugrx.commands.results import summary_table
-from drugrx.data.source import Source
-from drugrx.data.tables import Tables
 from drugrx.errors import InputError
 from drugrx.paths import results_dir
 from drugrx.runs.planning.config import build, points
@@ -30,7 +28,7 @@ def sweep(overrides: Sequence[str]) -> None:
     if any(point.config["cluster"] != first.config["cluster"] for point in composed):
         raise InputError("A sweep runs on one cluster, with one value for each of its keys.")
     cluster = build(first.config["cluster"], Cluster, "cluster")
-    planned = plan(composed, _prepare)
+    planned = plan(composed, prepare_for_launch)
     left_out = [f"{label}: {reason}" for label, reason in planned.unsuited.items()]
     if not planned.jobs:
         raise InputError("\n".join(left_out))
@@ -78,14 +76,6 @@ def sweep(overrides: Sequence[str]) -> None:
         lines = [f"{f.label}: {f.cause}\n  log: {f.log}" for f in failures[:MOST_FAILURES_SHOWN]]
         summary = f"{len(failures)} failed, in a sweep of {len(paths)} runs. See `drugrx status`."
         raise InputError("\n".join([summary, *lines]))
-
-
-def _prepare(source: Source) -> str:
-    fingerprint, flow = prepare_with_progress(source)
-    for step, rows in flow:
-        if isinstance(source, Tables) and ("left out" in step or "dropped" in step):
-            print(f"{step} ({rows:,})", file=sys.stderr)
-    return fingerprint
 
 
 def _require_gpu(devices: set[str]) -> None:

@@ -5,19 +5,27 @@ from __future__ import annotations
 import hashlib
 import json
 from collections.abc import Collection
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, dataclass, field, fields, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
+import msgspec
 import numpy as np
 import pandas as pd
 
+from drugrx.data.flow import FlowStep
 from drugrx.errors import InputError, unknown
 from drugrx.fingerprint import digest
 
 RESERVED = ("case", "patient", "time", "history_only", "held_out")
-TABLES = ("cases", "events", "outcomes", "drugs")
+TABLES = {
+    "cases": {"case", "patient"},
+    "events": {"case", "kind", "code"},
+    "outcomes": {"case", "drug", "label", "count", "amount"},
+    "drugs": {"drug", "name"},
+}
+"""With the columns that each always has."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,7 +45,7 @@ class About:
     """The antibiotics that may be recommended, best first."""
     second_line: list[str] = field(default_factory=list)
     simulated: bool = False
-    flow: list[tuple[str, int]] = field(default_factory=list)
+    flow: list[FlowStep] = field(default_factory=list)
     """Rows read and rows dropped, step by step."""
 
 
@@ -169,19 +177,38 @@ class Cohort:
 
     def save(self, folder: Path) -> None:
         for name in TABLES:
-            getattr(self, name).to_parquet(folder / f"{name}.parquet", index=False)
+            getattr(self, name).to_parquet(
+                folder / f"{name}.parquet", index=False, write_page_checksum=True
+            )
         (folder / "about.json").write_text(json.dumps(asdict(self.about)))
 
     @classmethod
     def load(cls, folder: Path) -> Cohort:
-        about = json.loads((folder / "about.json").read_text())
-        about["flow"] = [tuple(step) for step in about["flow"]]
-        cases, events, outcomes, drugs = (pd.read_parquet(folder / f"{n}.parquet") for n in TABLES)
+        about = _stored_about(folder / "about.json")
+        cases, events, outcomes, drugs = (_stored_table(folder, name) for name in TABLES)
         # Parquet forgets the type of a category that has no values.
         for table in (cases, events):
             for name in table.columns[table.dtypes == "object"]:
                 table[name] = _as_category(table[name])
-        return cls(cases, events, outcomes, drugs, About(**about))
+        return cls(cases, events, outcomes, drugs, about)
+
+
+def _stored_about(file: Path) -> About:
+    stored = json.loads(file.read_bytes())
+    about = {field.name: stored[field.name] for field in fields(About)}
+    # 0.1.0 stored a step as its text and its rows.
+    about["flow"] = [
+        {"kind": "counted", "text": step[0], "rows": step[1]} if isinstance(step, list) else step
+        for step in about["flow"]
+    ]
+    return msgspec.convert(about, About)
+
+
+def _stored_table(folder: Path, name: str) -> pd.DataFrame:
+    table = pd.read_parquet(folder / f"{name}.parquet", page_checksum_verification=True)
+    if not set(table.columns) >= TABLES[name]:
+        raise ValueError(f"{name}.parquet is not a table of {name}")
+    return table
 
 
 def _as_category(values: pd.Series) -> pd.Categorical:

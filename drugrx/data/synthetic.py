@@ -8,6 +8,7 @@ import pandas as pd
 
 from drugrx.chunks import chunks
 from drugrx.data.cohort import About, Cohort
+from drugrx.data.flow import FlowStep
 from drugrx.data.source import Source
 from drugrx.errors import InputError
 from drugrx.settings import at_least, positive
@@ -73,7 +74,7 @@ class Synthetic(Source):
             pd.DataFrame({**outcomes, "count": count, "amount": amount}),
             _events(cases["case"], syndromes, rng),
             pd.DataFrame({"drug": names, "name": names}),
-            About(simulated=True, flow=[("simulated admissions", self.cases)]),
+            About(simulated=True, flow=[FlowStep("counted", "simulated admissions", self.cases)]),
         )
 
     def _admissions(self, patient: np.ndarray, rng: np.random.Generator) -> pd.DataFrame:

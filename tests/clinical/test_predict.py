@@ -142,6 +142,8 @@ def test_what_is_unseen_or_missing_is_reported_and_taken_for_nothing_else(adviso
         (b"case,age\na,60\n", "no column 'diagnosis'"),
         (b"case,age,diagnosis\na,old,sepsis\n", "row 2, column 'age': 'old' is not a number"),
         (b"case,age,diagnosis\na,60,s\xe9psis\n", "set --encoding"),
+        (b"case;age;diagnosis\na;1.234;sepsis\n", "set --decimal"),
+        (b"case,age,diagnosis\na,{0}.decimal,sepsis\n", "'{0}.decimal' is not a number"),
         (b"case,age,diagnosis\n", "no cases"),
     ],
 )

@@ -7,8 +7,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from drugrx.data.cache import cohort_folder, open_cohort, prepare_cohort
+from drugrx.data.cache import open_cohort, prepare_cohort
 from drugrx.data.cohort import TABLES, About, Cohort
+from drugrx.data.flow import FlowStep
 from drugrx.data.source import Source
 from drugrx.errors import InputError
 
@@ -25,7 +26,7 @@ OUTCOMES = pd.DataFrame({"case": [20, 10, 10], "drug": ["x", "y", "x"], "count":
 EVENTS = pd.DataFrame(
     {"case": [20, 20, 10], "kind": ["icd", "icd", "procedure"], "code": ["038", "038", "1"]}
 )
-COHORT = Cohort.build(CASES, OUTCOMES, EVENTS, about=About(flow=[("read", 3)]))
+COHORT = Cohort.build(CASES, OUTCOMES, EVENTS, about=About(flow=[FlowStep("read", "rows read", 3)]))
 
 
 def test_build_orders_by_time_and_numbers_the_rows():
@@ -133,13 +134,3 @@ def test_a_failed_read_leaves_no_cohort(tmp_path, results):
     with pytest.raises(ValueError, match="old"):
         prepare_cohort(AgeFile(path=str(file)))
     assert not (results / "cohorts").exists()
-
-
-def test_a_damaged_cohort_is_reported_and_the_advice_works(tmp_path):
-    (file := tmp_path / "age.txt").write_text("50")
-    fingerprint = prepare_cohort(AgeFile(path=str(file)))
-    (cohort_folder(fingerprint) / "cases.parquet").write_bytes(b"")
-    with pytest.raises(InputError, match="Remove that folder"):
-        open_cohort(fingerprint)
-    cohort_folder(fingerprint).rename(tmp_path / "removed")
-    assert open_cohort(prepare_cohort(AgeFile(path=str(file)))).cases["age"][0] == 50

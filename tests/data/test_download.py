@@ -15,6 +15,7 @@ from drugrx.data.sources.diabetes130 import Diabetes130
 from drugrx.data.sources.download import locate
 from drugrx.data.sources.paper import Paper
 from drugrx.errors import InputError
+from tests.damage import every_damage, spoil
 
 FILES = {"a.csv": b"first", "icu/b.csv": b"second"}
 CHECKSUMS = {name: hashlib.sha256(data).hexdigest() for name, data in FILES.items()}
@@ -113,3 +114,20 @@ def test_the_real_files_match_the_pinned_checksums(server, real_data, monkeypatc
         (server.folder / file.name.removesuffix(".gz")).write_bytes(data)
     monkeypatch.setenv("DRUGRX_DATA", str(server.folder))
     assert len(source(url=server.url).files()) == len(server.requests) > 0
+
+
+@every_damage
+@pytest.mark.parametrize("name", ["set/icu/b.csv", "set/icu", "set", "set.lock", ""])
+def test_a_damaged_download_is_fetched_again(server, results, name, how):
+    locate("set", None, server.url, CHECKSUMS)
+    spoil(results / "downloads" / name, how)
+    assert contents(locate("set", None, server.url, CHECKSUMS)).items() >= FILES.items()
+    if name.startswith("set/"):
+        assert server.requests.count("/a.csv") == 1
+
+
+def test_what_a_killed_download_left_is_removed(server, results):
+    folder = results / "downloads" / "set"
+    spoil(folder / ".a.csv.abc.partial", "garbage")
+    spoil(folder / ".archive.abc.partial" / "archive.zip", "garbage")
+    assert contents(locate("set", None, server.url, CHECKSUMS)) == FILES

@@ -6,7 +6,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from drugrx.commands.prepare import prepare_for_launch
 from drugrx.data.cache import open_cohort, prepare_cohort
+from drugrx.data.flow import FlowStep
 from drugrx.data.tables import Tables, read_tables
 from drugrx.errors import InputError
 
@@ -51,8 +53,14 @@ def test_repeats_are_summed_and_a_count_of_zero_is_not_given(read):
         {("1", "A"): 5.5, ("2", "A"): np.nan}, nan_ok=True
     )
     assert list(cohort.drugs["drug"]) == ["A"]
-    assert ("administrations.csv: rows merged, same case and drug", 2) in cohort.about.flow
-    assert ("administrations.csv: rows dropped, count of 0", 1) in cohort.about.flow
+    assert (
+        FlowStep("merged", "rows merged, same case and drug", 2, "administrations.csv")
+        in cohort.about.flow
+    )
+    assert (
+        FlowStep("dropped", "rows dropped, count of 0", 1, "administrations.csv")
+        in cohort.about.flow
+    )
 
 
 @given(st.lists(st.tuples(st.sampled_from("123"), st.sampled_from("ABC")), min_size=1))
@@ -86,8 +94,11 @@ def test_unknown_cases_are_dropped_only_on_request_and_counted(read):
     cohort = read(CASES, rows, events, unknown_cases="drop")
     assert cells(cohort, "count") == {("1", "A"): 1}
     assert list(cohort.events["code"]) == ["x"]
-    assert ("administrations.csv: rows dropped, case unknown", 2) in cohort.about.flow
-    assert ("events.csv: rows dropped, case unknown", 1) in cohort.about.flow
+    assert (
+        FlowStep("dropped", "rows dropped, case unknown", 2, "administrations.csv")
+        in cohort.about.flow
+    )
+    assert FlowStep("dropped", "rows dropped, case unknown", 1, "events.csv") in cohort.about.flow
 
 
 @pytest.mark.parametrize(
@@ -185,7 +196,7 @@ def test_numbers_order_visits_by_value(read):
 def test_names_ids_and_text_are_left_out_and_listed(read, header, values):
     cohort = read(with_column(header, values))
     assert cohort.attributes == []
-    assert any(f"column '{header}' left out" in step for step, _ in cohort.about.flow)
+    assert header in [step.column for step in cohort.about.flow if step.kind == "left out"]
 
 
 def test_a_name_is_left_out_although_admissions_repeat_it(read):
@@ -266,5 +277,22 @@ def test_one_case_is_read_with_the_types_and_spellings_of_training(tmp_path):
     assert (row["ward"], row["class"], row["gender"], row["age"]) == ("007", "1", "Female", 70)
     assert np.isnan(row["weight"])
     assert list(cohort.drugs["drug"]) == ["Heparin", "Novelmab"]
-    assert ("new.csv: column 'name' not used", 1) in cohort.about.flow
+    assert FlowStep("unused", "column 'name' not used", 1, "new.csv", "name") in cohort.about.flow
     assert read_tables(tmp_path / "new.csv", **settings).outcomes.empty
+
+
+def test_a_launch_tells_what_was_lost_whatever_the_columns_are_called(tmp_path, capsys):
+    (tmp_path / "cases.csv").write_text("case,age,name\na,50,x\nb,60,y\n")
+    (tmp_path / "administrations.csv").write_text("case,drug,dropped\na,x,1\nb,x,1\nc,x,1\n")
+    prepare_for_launch(Tables(path=str(tmp_path), unknown_cases="drop"))
+    left_out, dropped = capsys.readouterr().err.splitlines()
+    assert left_out.startswith("cases.csv: column 'name' left out")
+    assert dropped == "administrations.csv: rows dropped, case unknown (1)"
+
+
+def test_an_error_carries_the_setting_that_mends_it(tmp_path):
+    (tmp_path / "cases.csv").write_bytes(b"case,ward\n" + b"a,b\n" * 50_000 + b"c,caf\xe9\n")
+    with pytest.raises(InputError, match=r"not utf-8 text.*set dataset\.encoding") as caught:
+        read_tables(tmp_path / "cases.csv")
+    assert caught.value.remedy.setting == "encoding"
+    assert "dataset" not in caught.value.fault.replace(str(tmp_path), "")

@@ -159,7 +159,9 @@ class Administration(MimicSource):
         release.drop(eligible, ~eligible["case"].isin(drawn["case"]), "admissions", "not drawn")
         scored, kept = admissions["case"].isin(drawn["case"]), self._with_history(admissions, drawn)
         cases = admissions.assign(history_only=~scored)[kept]
-        release.note("admissions: earlier ones brought back as history", (kept & ~scored).sum())
+        release.note(
+            "counted", "admissions", "earlier ones brought back as history", (kept & ~scored).sum()
+        )
         if (kept & ~wanted).any():
             tables = _read(release, record, admissions["case"], kept)
 
@@ -170,9 +172,9 @@ class Administration(MimicSource):
             rows = rows[rows["case"].isin(cases["case"])]
             release.note_rows(table)
             if among.strays:
-                release.note(f"{table}: dropped, admission empty or unknown", among.strays)
+                release.note("dropped", table, "dropped, admission empty or unknown", among.strays)
             outside = release.rows[table] - among.strays - len(rows)
-            release.note(f"{table}: dropped, admission outside the cohort", outside)
+            release.note("dropped", table, "dropped, admission outside the cohort", outside)
             rows = record.given(release, table, rows)[["case", "drug", "amount", "unit"]]
             rows = release.drop(rows, rows["drug"].isna(), table, "no drug name")
             parts.append(rows.assign(drug=recode(rows["drug"], name)))

@@ -46,7 +46,9 @@ class PharmacyOrders(DrugRecord):
 
     def given(self, release: Release, table: str, rows: pd.DataFrame) -> pd.DataFrame:
         if reversed_times := (rows["stoptime"] < rows["starttime"]).sum():
-            release.note(f"{table}: stop precedes start (not a reason to drop)", reversed_times)
+            release.note(
+                "counted", table, "stop precedes start (not a reason to drop)", reversed_times
+            )
         rows = rows.drop(columns=["starttime", "stoptime"])
         if not self.diluents:
             rows = release.drop(rows, rows["drug_type"] == "BASE", table, "diluent")

@@ -82,7 +82,10 @@ def prescribed_classes(
     members = [np.flatnonzero(per_value(rows["drug"], has_word(classes[n]), False)) for n in names]
     rows = rows.iloc[np.concatenate([np.empty(0, int), *members])]
     release.note(
-        "prescriptions: in a class, and of a patient who may qualify", rows.index.nunique()
+        "counted",
+        "prescriptions",
+        "in a class, and of a patient who may qualify",
+        rows.index.nunique(),
     )
     codes = np.repeat(np.arange(len(names)), [len(found) for found in members])
     stays = admissions.set_index("case").loc[rows["hadm_id"]]

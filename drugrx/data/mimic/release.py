@@ -8,6 +8,7 @@ import pandas as pd
 import pyarrow as pa
 from numpy.typing import ArrayLike
 
+from drugrx.data.flow import FlowStep, StepKind
 from drugrx.data.mimic.categories import recode
 from drugrx.data.mimic.scan import TEXT, USE_THE_ORIGINAL, Among, read_header, scan
 from drugrx.errors import InputError
@@ -31,7 +32,7 @@ class Release:
     def __init__(self, folder: Path, version: int) -> None:
         self.folder = _root(folder)
         self.version = version
-        self.flow: list[tuple[str, int]] = []
+        self.flow: list[FlowStep] = []
         self.rows: dict[str, int] = {}
         self._files = _tables(self.folder)
         header = read_header(patients := self.file("patients"))
@@ -65,17 +66,17 @@ class Release:
             found = found.drop_columns(actual[name])
         return pd.DataFrame(frame, copy=False)
 
-    def note(self, step: str, count: int | np.integer) -> None:
-        self.flow.append((step, int(count)))
+    def note(self, kind: StepKind, table: str | None, text: str, rows: int | np.integer) -> None:
+        self.flow.append(FlowStep(kind, text, int(rows), table))
 
     def note_rows(self, table: str) -> None:
-        self.note(f"{table}: rows read", self.rows[table])
+        self.note("read", table, "rows read", self.rows[table])
 
     def drop(self, rows: pd.DataFrame, where: ArrayLike, table: str, why: str) -> pd.DataFrame:
         mask = np.asarray(where, dtype=bool)
         if not mask.any():
             return rows
-        self.note(f"{table}: dropped, {why}", mask.sum())
+        self.note("dropped", table, f"dropped, {why}", mask.sum())
         return rows[~mask]
 
 

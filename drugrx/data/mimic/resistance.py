@@ -134,7 +134,7 @@ class Resistance(MimicSource):
             .agg({"patient": "first", "time": "first", "specimen": "first", "known": "max"})
         )
         cultures = cultures.sort_values(["patient", "time", "case"], ignore_index=True)
-        release.note("cultures with a result", len(cultures))
+        release.note("counted", None, "cultures with a result", len(cultures))
         # A repeat of a culture that is still pending is mostly the same infection again.
         awaited = cultures.groupby("patient")["known"].cummax().groupby(cultures["patient"]).shift()
         why = "an earlier culture's result was still awaited"

@@ -1,35 +1,34 @@
 """Stream a few columns and rows out of a large CSV file, in PhysioNet's dialect.
 
-One thread decompresses, and one cuts the text into blocks of whole rows. Others pick the wanted
-rows of each block and parse those alone, so memory follows what is kept.
+One thread decompresses blocks of whole rows, and Arrow splits each into cells. Only the wanted
+rows' cells are kept, and turned into numbers and times.
 """
 
 import csv
-import os
-import re
+import io
+from bisect import bisect_left
 from collections import deque
-from collections.abc import Generator, Iterator, Mapping, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import closing, contextmanager
-from functools import partial
+from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.csv
+import pyarrow.compute as pc
+import pyarrow.csv as arrow_csv
 from numpy.typing import ArrayLike
 
 from drugrx.data import progress
-from drugrx.data.mimic.skim import skim
 from drugrx.errors import InputError
 
 ID, NUMBER, TIME = pa.int64(), pa.float64(), pa.timestamp("us")
 TEXT = pa.dictionary(pa.int32(), pa.string())
+EXPECTED = {ID: "a whole number", NUMBER: "a number", TIME: "a time like 2150-01-31 08:00:00"}
 BLOCK_BYTES = 4 << 20
-WORKERS = min(3, os.cpu_count() or 1)  # More would wait for the decompression.
-READ_AHEAD, IN_FLIGHT = 3, 6
+READ_AHEAD = 3
 USE_THE_ORIGINAL = "Use the file as PhysioNet provides it."
 
 
@@ -38,27 +37,22 @@ class Among:
 
     def __init__(self, column: str, ids: ArrayLike, wanted: ArrayLike | None = None) -> None:
         self.column = column
+        self.strays = 0
+        """The number of rows whose id is empty or not listed."""
         self._ids = pd.Index(pd.unique(np.asarray(ids)))
-        self._ids.get_indexer([0])  # Builds the hash table before threads share it.
         every = np.ones(len(self._ids), bool)
         self._wanted = np.append(every if wanted is None else wanted, False)
         self._seen = np.zeros(len(self._ids) + 1, bool)
-        self._strays: list[int] = []
 
     def wants(self, ids: np.ndarray) -> np.ndarray:
         places = self._ids.get_indexer(ids)
         self._seen[places] = True
-        self._strays.append(int(np.count_nonzero(places < 0)))
+        self.strays += int(np.count_nonzero(places < 0))
         return self._wanted[places]
 
     @property
     def seen(self) -> np.ndarray:
         return self._seen[:-1]
-
-    @property
-    def strays(self) -> int:
-        """The number of rows whose id is empty or not listed."""
-        return sum(self._strays)
 
 
 def read_header(file: Path) -> list[str]:
@@ -70,37 +64,18 @@ def scan(
     file: Path, columns: Mapping[str, pa.DataType], keep: Sequence[Among] = ()
 ) -> tuple[pa.Table, int]:
     """The rows that every filter keeps, and the number of rows in the file."""
-    parts: list[pa.Table] = []
-    pending: deque[Future[tuple[pa.Table, int]]] = deque()
-    rows, size = 0, file.stat().st_size
-    with (
-        _opened(file) as (stream, raw),
-        closing(_chunks(stream)) as chunks,
-        ThreadPoolExecutor(WORKERS) as pool,
-    ):
-        header = _header(stream)
-        work = partial(_read_block, header=header, columns=columns, keep=keep)
-
-        def collect() -> None:
-            nonlocal rows
-            try:
-                part, count = pending.popleft().result()
-            except pa.ArrowInvalid as error:
-                cause = _explained(str(error), header, rows)
-                raise InputError(f"{file}: {cause}. {USE_THE_ORIGINAL}") from None
-            parts.append(part)
-            rows += count
-
-        for block in _blocks(chunks, file):
-            pending.append(pool.submit(work, block))
-            progress.advance(file, raw.tell(), size)
-            if len(pending) == IN_FLIGHT:
-                collect()
-        while pending:
-            collect()
-    if not rows:
+    parts, count = [], 0
+    for block, rows in _blocks(file, list(columns)):
+        count += len(block)
+        if keep:
+            ids = [_typed(file, block, among.column, ID, rows).fill_null(-1) for among in keep]
+            wanted = np.all([a.wants(i.to_numpy()) for a, i in zip(keep, ids, strict=True)], axis=0)
+            block, rows = block.filter(wanted), rows[wanted]
+        typed = {name: _typed(file, block, name, kind, rows) for name, kind in columns.items()}
+        parts.append(pa.table(typed))
+    if not count:
         raise InputError(f"{file} has a header but no rows. Download it again.")
-    return pa.concat_tables(parts), rows
+    return pa.concat_tables(parts), count
 
 
 @contextmanager
@@ -128,87 +103,77 @@ def _header(stream: BinaryIO) -> list[str]:
     return [name.strip().lower() for name in next(csv.reader([line]))]
 
 
-def _chunks(stream: BinaryIO) -> Generator[bytes, None, None]:
-    """Decompress ahead in a thread that does nothing else, because it sets the pace."""
-    with ThreadPoolExecutor(1) as reader:
-        ahead = deque(reader.submit(stream.read, BLOCK_BYTES) for _ in range(READ_AHEAD))
-        while chunk := ahead.popleft().result():
-            ahead.append(reader.submit(stream.read, BLOCK_BYTES))
-            yield chunk
+def _blocks(file: Path, names: list[str]) -> Iterator[tuple[pa.Table, np.ndarray]]:
+    """These columns' cells as bytes, with their rows' numbers as a spreadsheet shows them."""
+    first, size = 2, file.stat().st_size
+    # Arrow's streaming reader is no option: after a fault, its thread reads on from a Python
+    # stream, and then hangs or aborts the interpreter as that exits.
+    with _opened(file) as (stream, raw), ThreadPoolExecutor(1) as reader:
+        header = _header(stream)
+        ahead = deque(reader.submit(_whole_rows, stream, file) for _ in range(READ_AHEAD))
+        while text := ahead.popleft().result():
+            ahead.append(reader.submit(_whole_rows, stream, file))
+            block = _split(file, text, header, names, first)
+            progress.advance(file, raw.tell(), size)
+            yield block, np.arange(first, first + len(block))
+            first += len(block)
 
 
-def _blocks(chunks: Iterator[bytes], file: Path) -> Iterator[memoryview]:
-    """Cut at line ends outside quotes. Arrow's own reader parses each byte twice to find them."""
-    is_quote, rest = np.empty(2 * BLOCK_BYTES, bool), b""
-    for chunk in chunks:
-        block = rest + chunk
-        found = np.equal(np.frombuffer(block, np.uint8), ord('"'), out=is_quote[: len(block)])
-        end = block.rfind(b"\n") + 1
-        quotes = int(np.count_nonzero(found[:end]))
-        while quotes % 2:
-            line_start = block.rfind(b"\n", 0, end - 1) + 1
-            quotes -= block.count(b'"', line_start, end)
-            end = line_start
-        if end:
-            yield memoryview(block)[:end]
-        if len(rest := block[end:]) > BLOCK_BYTES:
-            break
-    if len(rest) > BLOCK_BYTES or rest.count(b'"') % 2:
-        raise InputError(
-            f"{file} has a quote that is never closed, or is truncated. {USE_THE_ORIGINAL}"
+def _whole_rows(stream: BinaryIO, file: Path) -> bytes:
+    """The next block, up to a line end outside quotes."""
+    text = stream.read(BLOCK_BYTES) + stream.readline()
+    quotes, rest = np.count_nonzero(np.frombuffer(text, np.uint8) == ord('"')), bytearray()
+    while quotes % 2:
+        if len(rest) > BLOCK_BYTES or not (line := stream.readline()):
+            raise InputError(
+                f"{file} has a quote that is never closed, or is truncated. {USE_THE_ORIGINAL}"
+            )
+        quotes += line.count(b'"')
+        rest += line
+    return text + rest if rest else text
+
+
+def _split(file: Path, text: bytes, header: list[str], names: list[str], first: int) -> pa.Table:
+    try:
+        return arrow_csv.read_csv(
+            pa.py_buffer(text),
+            arrow_csv.ReadOptions(column_names=header, use_threads=False, block_size=len(text) + 1),
+            arrow_csv.ParseOptions(newlines_in_values=True),
+            arrow_csv.ConvertOptions(
+                column_types=dict.fromkeys(names, pa.binary()),
+                include_columns=names,
+                null_values=[""],
+                strings_can_be_null=True,
+            ),
         )
-    if rest:
-        yield memoryview(rest)
+    except pa.ArrowInvalid:
+        lines = io.StringIO(text.decode(errors="replace"), newline="")
+        for row, cells in enumerate(filter(None, csv.reader(lines)), first):
+            if len(cells) != len(header):
+                raise InputError(
+                    f"{file}: row {row} has {len(cells)} fields, not {len(header)}, "
+                    f"so the file is truncated or edited. {USE_THE_ORIGINAL}"
+                ) from None
+        raise InputError(f"{file} is not CSV from row {first} on. {USE_THE_ORIGINAL}") from None
 
 
-def _read_block(
-    block: memoryview, header: list[str], columns: Mapping[str, pa.DataType], keep: Sequence[Among]
-) -> tuple[pa.Table, int]:
-    def mask(ids: list[np.ndarray]) -> np.ndarray:
-        return np.all([among.wants(found) for among, found in zip(keep, ids, strict=True)], axis=0)
-
-    if keep and (skimmed := skim(block, [header.index(among.column) for among in keep])):
-        rows, ids = skimmed
-        kept = rows.filter(mask(ids))
-        try:
-            return _parse(kept.buffers()[2][: kept.total_values_length], header, columns), len(rows)
-        except pa.ArrowInvalid:
-            pass  # Parsing the whole block fails too, and gives the right row number.
-    table = _parse(pa.py_buffer(block), header, columns)
-    ids = [table[among.column].fill_null(-1).to_numpy() for among in keep]
-    return table.filter(mask(ids)) if keep else table, len(table)
-
-
-def _parse(text: pa.Buffer, header: list[str], columns: Mapping[str, pa.DataType]) -> pa.Table:
-    if not text.size:
-        return pa.Table.from_batches([], pa.schema(columns))
-    return pyarrow.csv.read_csv(
-        text,
-        pyarrow.csv.ReadOptions(column_names=header, use_threads=False, block_size=text.size + 1),
-        pyarrow.csv.ParseOptions(newlines_in_values=True),
-        pyarrow.csv.ConvertOptions(
-            column_types=columns,
-            include_columns=list(columns),
-            null_values=[""],
-            strings_can_be_null=True,
-        ),
+def _typed(
+    file: Path, block: pa.Table, name: str, kind: pa.DataType, rows: np.ndarray
+) -> pa.ChunkedArray:
+    cells = block[name]
+    if (values := _converted(cells, kind)) is not None:
+        return values
+    first = bisect_left(
+        range(len(cells)), True, key=lambda n: _converted(cells[: n + 1], kind) is None
     )
+    text = _converted(cells[first : first + 1], TEXT)
+    cause = f"holds {text[0].as_py()[:60]!r}, not {EXPECTED[kind]}" if text else "is not UTF-8 text"
+    raise InputError(f"{file}: row {rows[first]}, column '{name}' {cause}. {USE_THE_ORIGINAL}")
 
 
-def _explained(message: str, header: list[str], rows_before: int) -> str:
-    """Arrow's message about a block, in terms of the file."""
-    place = []
-    if row := re.search(r"Row #(\d+)", message):
-        place.append(f"row {rows_before + int(row[1]) + 1}")
-    if column := re.search(r"column #(\d+)", message):
-        place.append(f"column '{header[int(column[1])]}'")
-    if width := re.search(r"Expected (\d+) columns, got (\d+)", message):
-        cause = f"has {width[2]} fields, not {width[1]}, so the file is truncated or edited"
-    elif value := re.search(r"error to (int64|double|timestamp).*invalid value ('.*')", message):
-        wanted = {"int64": "a whole number", "double": "a number"}
-        cause = f"holds {value[2]}, not {wanted.get(value[1], 'a time like 2150-01-31 08:00:00')}"
-    elif "UTF8" in message:
-        cause = "is not UTF-8 text"
-    else:
-        return message
-    return f"{', '.join(place)} {cause}"
+def _converted(cells: pa.ChunkedArray, kind: pa.DataType) -> pa.ChunkedArray | None:
+    try:
+        text = cells.cast(pa.string())
+        return text.dictionary_encode() if kind == TEXT else pc.ascii_trim(text, " \t").cast(kind)
+    except pa.ArrowInvalid:
+        return None

@@ -64,5 +64,5 @@ class MimicSource(Source):
 
 
 def nobody_left(release: Release) -> InputError:
-    steps = "".join(f"\n  {count:>12,}  {step}" for step, count in release.flow)
+    steps = "".join(f"\n  {step.rows:>12,}  {step.label}" for step in release.flow)
     return InputError(f"These settings leave no case with a drug in {release.folder}:{steps}")

@@ -10,6 +10,7 @@ import pyarrow as pa
 from pyarrow import csv
 
 from drugrx.data.cohort import About, Cohort
+from drugrx.data.flow import FlowStep
 from drugrx.data.source import Source
 from drugrx.data.sources.download import first_file, local_folder
 from drugrx.data.sources.published import expect, read_release, reading
@@ -59,11 +60,15 @@ class AmrUti(Source):
                 "One of them is cut short: get a fresh copy."
             )
         flow = [
-            ("specimens read", len(cases)),
-            ("prescriptions dropped: antibiotic not tested", untested),
+            FlowStep("read", "specimens read", len(cases)),
+            FlowStep("dropped", "prescriptions dropped: antibiotic not tested", untested),
         ]
         if self.uncomplicated_only:
-            flow += [("dropped: complicated", int((cases["uncomplicated"] != 1).sum()))]
+            flow += [
+                FlowStep(
+                    "dropped", "dropped: complicated", int((cases["uncomplicated"] != 1).sum())
+                )
+            ]
         drugs = pd.DataFrame({"drug": list(ANTIBIOTICS), "name": list(ANTIBIOTICS.values())})
         about = About(target="resistance", absent="unknown", holdout="time", flow=flow)
         cohort = Cohort.build(cases, outcomes, events, drugs, about)

@@ -8,6 +8,7 @@ import pandas as pd
 import pyarrow as pa
 
 from drugrx.data.cohort import About, Cohort
+from drugrx.data.flow import FlowStep
 from drugrx.data.source import Source
 from drugrx.data.sources.download import first_file, locate
 from drugrx.data.sources.published import expect, read_release
@@ -61,7 +62,10 @@ class Armd(Source):
         results = rows.melt("case", ANTIBIOTICS, var_name="drug").dropna()
         results["label"] = results["value"] == RESISTANT
         outcomes = results.groupby(["case", "drug"], as_index=False)["label"].any()
-        flow = [("rows read", len(rows)), ("merged: same culture", len(rows) - len(cases))]
+        flow = [
+            FlowStep("read", "rows read", len(rows)),
+            FlowStep("merged", "merged: same culture", len(rows) - len(cases)),
+        ]
         about = About(target="resistance", absent="unknown", holdout="patients", flow=flow)
         return Cohort.build(
             cases.rename(columns=NUMBERS), outcomes, self._events(rows), about=about

@@ -8,6 +8,7 @@ import pandas as pd
 import pyarrow as pa
 
 from drugrx.data.cohort import About, Cohort
+from drugrx.data.flow import FlowStep
 from drugrx.data.source import Source
 from drugrx.data.sources.download import first_file, locate
 from drugrx.data.sources.published import expect, read_release
@@ -89,10 +90,16 @@ class Diabetes130(Source):
             cases[STAY] = rows[STAY]
             cases["diagnosis"] = rows["case"].map(_main_diagnoses(coded))
             events.append(_own_codes(coded))
-        flow = [("encounters read", len(rows))]
+        flow = [FlowStep("read", "encounters read", len(rows))]
         if self.treated_only:
             cases["history_only"] = ~cases["case"].isin(outcomes["case"])
-            flow += [("kept as history: no drug of a class", int(cases["history_only"].sum()))]
+            flow += [
+                FlowStep(
+                    "counted",
+                    "kept as history: no drug of a class",
+                    int(cases["history_only"].sum()),
+                )
+            ]
         # Ids follow the calendar across patients: troglitazone, withdrawn in 2000, occurs only
         # among the lowest, and rosiglitazone falls off among the highest, as it did in 2007.
         about = About(holdout="patients", clock="calendar", flow=flow)

@@ -4,12 +4,11 @@ import tempfile
 import zipfile
 from pathlib import Path, PurePosixPath
 
-from filelock import FileLock
-
 from drugrx.errors import InputError
 from drugrx.fingerprint import file_fingerprint
 from drugrx.paths import data_dir, results_dir
-from hpcjobs.atomic import atomic_file
+from hpcjobs.atomic import atomic_file, remove_drafts
+from hpcjobs.damage import discard, lock_at, make_folder, warn_once
 
 TIMEOUT_SECONDS = 20
 
@@ -42,8 +41,9 @@ def locate(folder_name: str, path: str | None, base_url: str, checksums: dict[st
     folder = results_dir() / "downloads" / folder_name
     if not _missing(folder, checksums):
         return folder
-    folder.mkdir(parents=True, exist_ok=True)
-    with FileLock(folder.with_name(f"{folder.name}.lock")):
+    make_folder(folder.parent)
+    make_folder(folder)
+    with lock_at(folder.with_name(f"{folder.name}.lock")):
         try:
             if missing := _missing(folder, checksums):
                 _download(base_url, missing, folder)
@@ -57,14 +57,25 @@ def locate(folder_name: str, path: str | None, base_url: str, checksums: dict[st
 
 
 def _missing(folder: Path, checksums: dict[str, str]) -> dict[str, str]:
-    return {name: checksum for name, checksum in checksums.items() if not (folder / name).is_file()}
+    """The files that are absent or damaged."""
+    return {
+        name: checksum
+        for name, checksum in checksums.items()
+        if not ((folder / name).is_file() and file_fingerprint(folder / name) == checksum)
+    }
 
 
 def _download(base_url: str, checksums: dict[str, str], folder: Path) -> None:
     import pooch
 
     fetch = pooch.HTTPDownloader(timeout=TIMEOUT_SECONDS)
-    with tempfile.TemporaryDirectory(dir=folder) as scratch:
+    for name in checksums:
+        if (folder / name).exists():
+            warn_once(f"{folder / name} is damaged, and is downloaded again.")
+        make_folder((folder / name).parent)
+        remove_drafts(folder / name)
+    remove_drafts(folder / "archive")
+    with tempfile.TemporaryDirectory(".partial", ".archive.", folder) as scratch:
         archive = Path(scratch, "archive.zip")
         if packed := base_url.endswith(".zip"):
             fetch(base_url, str(archive), None)
@@ -76,6 +87,7 @@ def _download(base_url: str, checksums: dict[str, str], folder: Path) -> None:
                     fetch(f"{base_url.rstrip('/')}/{name}", str(draft), None)
                 if file_fingerprint(draft) != checksum:
                     raise ValueError(f"{name} does not match its checksum")
+                discard(folder / name)
 
 
 def _member(archive: Path, name: str) -> bytes:
@@ -87,6 +99,7 @@ def _member(archive: Path, name: str) -> bytes:
 
 
 def _cause(error: Exception) -> str:
+    import requests
+
     # The text of a connection error is a screenful of nested reprs.
-    unreachable = isinstance(error, OSError) and "Max retries exceeded" in str(error)
-    return "no connection" if unreachable else str(error)
+    return "no connection" if isinstance(error, requests.ConnectionError) else str(error)

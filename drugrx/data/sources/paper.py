@@ -6,6 +6,7 @@ from pathlib import Path
 import pandas as pd
 
 from drugrx.data.cohort import About, Cohort
+from drugrx.data.flow import FlowStep
 from drugrx.data.source import Source
 from drugrx.data.sources.download import first_file, locate
 from drugrx.errors import InputError
@@ -58,7 +59,10 @@ class Paper(Source):
         outcomes = _sheet(
             files["PIT.xlsx"], source="case", target="drug", COUNT="count", AMOUNT="amount"
         )
-        flow = [("patients read", len(cases)), ("patient-drug edges read", len(outcomes))]
+        flow = [
+            FlowStep("read", "patients read", len(cases)),
+            FlowStep("read", "patient-drug edges read", len(outcomes)),
+        ]
         try:
             return Cohort.build(cases, outcomes, drugs=drugs, about=About(flow=flow))
         except InputError as error:

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from drugrx.data.cohort import RESERVED, About, Cohort
+from drugrx.data.flow import FlowStep, StepKind
 from drugrx.data.tables import values
 from drugrx.data.tables.attributes import (
     PERSON,
@@ -19,7 +20,7 @@ from drugrx.data.tables.attributes import (
 from drugrx.data.tables.column import Column, Style, matches
 from drugrx.data.tables.files import read_columns
 from drugrx.data.tables.header import Request, header_key
-from drugrx.errors import InputError, unknown
+from drugrx.errors import InputError, Remedy, unknown
 
 OUTCOME_COLUMNS = ("drug", "count", "amount", "label", "prescribed")
 EVENT_COLUMNS = ("kind", "code")
@@ -64,7 +65,7 @@ class Reader:
     spellings: Mapping[str, Iterable[str]] = field(default_factory=dict)
     ignore: Collection[str] = ()
     drop_unknown_cases: bool = False
-    flow: list[tuple[str, int]] = field(default_factory=list)
+    flow: list[FlowStep] = field(default_factory=list)
     headers: dict[str, str] = field(default_factory=dict)
     """Every header met so far, by its key."""
 
@@ -93,13 +94,23 @@ class Reader:
         met = [*(column.header for column in found.columns.values()), *found.unread]
         self.headers |= {header_key(header): header for header in met}
         rows = len(found.columns["case"].codes)
-        self.flow.append((f"{path.name}: rows read", rows))
-        self.flow += [(f"{path.name}: column '{name}' not used", rows) for name in found.unread]
+        self.flow.append(FlowStep("read", "rows read", rows, path.name))
+        self.flow += [
+            FlowStep("unused", f"column '{name}' not used", rows, path.name, name)
+            for name in found.unread
+        ]
         return found.columns
 
-    def _note(self, path: Path, what: str, rows: int | np.integer) -> None:
+    def _note(
+        self,
+        path: Path,
+        kind: StepKind,
+        text: str,
+        rows: int | np.integer,
+        column: str | None = None,
+    ) -> None:
         if rows:
-            self.flow.append((f"{path.name}: {what}", int(rows)))
+            self.flow.append(FlowStep(kind, text, int(rows), path.name, column))
 
     def _cases(self, path: Path) -> pd.DataFrame:
         fixed = {*RESERVED, *OUTCOME_COLUMNS, *EVENT_COLUMNS, *self.types}
@@ -135,7 +146,8 @@ class Reader:
             elif name in self.types:
                 table[name] = read_attribute(column, self.types[name], self.spellings.get(name, ()))
             elif reason := objection(name, column, people.codes):
-                self._note(path, f"column '{column.header}' left out ({reason})", len(case.codes))
+                text = f"column '{column.header}' left out ({reason})"
+                self._note(path, "left out", text, len(case.codes), column.header)
             else:
                 table[name] = infer_attribute(column)
         return pd.DataFrame(table)
@@ -151,9 +163,9 @@ class Reader:
                 "Write the ids alike in both files; in a spreadsheet, format them as text.",
             )
             if not self.drop_unknown_cases:
-                advice = " or set dataset.unknown_cases=drop" if self.infer else ""
-                case.refuse(strays, f"is not in the table of cases. Add it there{advice}.")
-            self._note(path, "rows dropped, case unknown", case.counts[strays].sum())
+                remedy = Remedy("unknown_cases", "Or set {}=drop.") if self.infer else None
+                case.refuse(strays, "is not in the table of cases. Add it there.", remedy)
+            self._note(path, "dropped", "rows dropped, case unknown", case.counts[strays].sum())
         return case.spread(positions, -1)
 
     def _spelled(self, found: dict[str, Column], name: str) -> pd.Categorical:
@@ -169,17 +181,19 @@ class Reader:
             labels = values.binary(
                 found["label"],
                 values.RESISTANCE,
-                "a result: 1 or R if resistant, 0 or S if susceptible, empty if untested. If the "
-                "column holds something else, list it in dataset.ignore.",
+                "a result: 1 or R if resistant, 0 or S if susceptible, empty if untested.",
+                Remedy("ignore", "If the column holds something else, list it in {}."),
             )
-            self._note(path, "rows dropped, not tested", (keep & np.isnan(labels)).sum())
+            self._note(path, "dropped", "rows dropped, not tested", (keep & np.isnan(labels)).sum())
             keep &= ~np.isnan(labels)
             marks["label"] = labels == 1
             if "prescribed" in found:
                 marks["prescribed"] = values.flags(found["prescribed"])
         elif "count" in found:
             found["count"].refuse_rows(sums["count"] < 0, "is below zero.")
-            self._note(path, "rows dropped, count of 0", (keep & (sums["count"] == 0)).sum())
+            self._note(
+                path, "dropped", "rows dropped, count of 0", (keep & (sums["count"] == 0)).sum()
+            )
             keep &= sums["count"] != 0
         else:
             sums["count"] = np.ones(len(case))
@@ -187,7 +201,7 @@ class Reader:
         kept = slice(None) if keep.all() else keep
         width = len(drug.categories) or 1
         pair, keys = pd.factorize((case * width + drug.codes)[kept])
-        self._note(path, "rows merged, same case and drug", len(pair) - len(keys))
+        self._note(path, "merged", "rows merged, same case and drug", len(pair) - len(keys))
         table = {
             "case": pd.Categorical.from_codes(keys // width, ids, validate=False),
             "drug": pd.Categorical.from_codes(keys % width, dtype=drug.dtype, validate=False),

@@ -9,6 +9,7 @@ import pandas as pd
 
 from drugrx.data.tables.column import Column, matches
 from drugrx.data.tables.values import is_number, is_placeholder, numbers
+from drugrx.errors import Remedy
 
 AttributeType = Literal["number", "category"]
 
@@ -21,7 +22,7 @@ PERSONAL_WORDS = {
 TEXT_WORDS = {"note", "notes", "comment", "comments", "remark", "remarks", "text", "freetext"}
 PERSON = re.compile(r"(patient|pat|pt|subject|person)_?(id|key|nbr|no|num|number|code)|subject|mrn")
 DATE = r"\d{4}[./-]\d\d?[./-]\d\d?\b.*|\d\d?[./-](\d\d?|[A-Za-z]{3})[./-](\d{4}|\d\d)\b.*"
-DECLARE = " Mend it, or list the column in dataset.categories or dataset.ignore."
+DECLARE = Remedy("categories", "Mend it, or list the column in {} or dataset.ignore.")
 
 
 def read_attribute(

@@ -14,7 +14,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from drugrx.data.spelling import spelling_key, tidy
-from drugrx.errors import InputError
+from drugrx.errors import InputError, Remedy
 
 # "None" is left out: it is a real category of many clinical attributes.
 MISSING = ["", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NaT", "NULL", "null", "\\N"]
@@ -82,12 +82,14 @@ class Column:
         codes = pd.to_numeric(codes, downcast="integer")
         return pd.Categorical.from_codes(self.spread(codes, -1), names, validate=False)
 
-    def refuse(self, bad_values: pd.Series | np.ndarray, why: str) -> None:
+    def refuse(
+        self, bad_values: pd.Series | np.ndarray, why: str, remedy: Remedy | None = None
+    ) -> None:
         """Raise at the first row that holds one of the marked `values`."""
         if np.any(bad_values):
-            self.refuse_rows(self.spread(bad_values, False), why)
+            self.refuse_rows(self.spread(bad_values, False), why, remedy)
 
-    def refuse_rows(self, bad_rows: np.ndarray, why: str) -> None:
+    def refuse_rows(self, bad_rows: np.ndarray, why: str, remedy: Remedy | None = None) -> None:
         if not (total := int(np.count_nonzero(bad_rows))):
             return
         first = int(np.argmax(bad_rows))
@@ -95,7 +97,8 @@ class Column:
         cell = repr(self.values.iloc[code][:60]) if code >= 0 else "the cell"
         others = f" ({total:,} rows are like this.)" if total > 1 else ""
         raise InputError(
-            f"{self.file}, row {self.rows[first]}, column '{self.header}': {cell} {why}{others}"
+            f"{self.file}, row {self.rows[first]}, column '{self.header}': {cell} {why}{others}",
+            remedy,
         )
 
     def complete(self) -> Column:

@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 import pyarrow.csv as arrow_csv
 
 from drugrx.data.tables.header import HEADER_ROWS, Body, Request, find_header, no_header
-from drugrx.errors import InputError
+from drugrx.errors import InputError, Remedy
 
 HEAD_CHARACTERS = 100_000
 TEXT = pa.dictionary(pa.int32(), pa.string())
@@ -24,7 +24,8 @@ def read_delimited(path: Path, request: Request, encoding: str) -> Body:
         with io.TextIOWrapper(pa.input_stream(path), encoding, newline="") as text:
             head = text.read(HEAD_CHARACTERS)
     except LookupError as error:
-        raise InputError(f"dataset.encoding: {error}.") from error
+        remedy = Remedy("encoding", "Set {} to one such as utf-8, cp1252 or utf-16.")
+        raise InputError(f"There is no text encoding '{encoding}'.", remedy) from error
     if "\0" in head:
         raise UnicodeError
     heads = {mark: list(islice(_records(head, mark), HEADER_ROWS)) for mark in ",;\t|"}
@@ -92,12 +93,20 @@ class _Parser:
             return arrow_csv.read_csv(self.path, reading, parsing, converting)
         except pa.ArrowInvalid as error:
             if not (careful and self.misshapen and not self._is_blank(row := self.misshapen[-1])):
+                if careful:
+                    self._require_encoding()
                 raise
             raise InputError(
                 f"{self.path}, row {row.number} has {row.actual_columns} cells, but the header "
                 f"has {self.width}: {row.text[:80]!r}. Remove a note or a stray "
                 f"{self.delimiter!r}, and put quotes around a value that holds one."
             ) from error
+
+    def _require_encoding(self) -> None:
+        """Raises a UnicodeError, where Arrow has one kind of error for every fault."""
+        with io.TextIOWrapper(pa.input_stream(self.path), self.encoding) as text:
+            while text.read(HEAD_CHARACTERS):
+                pass
 
     def _is_blank(self, row: arrow_csv.InvalidRow) -> bool:
         return not row.text.replace(self.delimiter, "").strip()

@@ -13,7 +13,7 @@ import pyarrow as pa
 from drugrx.data.tables.column import Column, Style, encode, matches
 from drugrx.data.tables.delimited import read_delimited
 from drugrx.data.tables.header import HEADER_ROWS, Body, Request, find_header, header_key, no_header
-from drugrx.errors import InputError
+from drugrx.errors import InputError, Remedy
 
 WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 SUFFIXES = (".csv", ".tsv", ".txt", ".csv.gz", ".tsv.gz", ".parquet", *WORKBOOKS)
@@ -48,12 +48,13 @@ def read_columns(path: Path, request: Request, style: Style) -> FileColumns:
         else:
             body = read_delimited(path, request, style.encoding)
         return _columns(path, body, request, style)
-    except (UnicodeError, pa.ArrowException, OSError, csv.Error) as error:
-        if isinstance(error, UnicodeError) or "invalid UTF8" in str(error):
-            raise InputError(
-                f"{path} is not {style.encoding} text. Save it as 'CSV UTF-8' or as .xlsx, or "
-                "set dataset.encoding (cp1252 for Excel's plain CSV, utf-16 for 'Unicode Text')."
-            ) from error
+    except UnicodeError as error:
+        advice = "Or set {} (cp1252 for Excel's plain CSV, utf-16 for 'Unicode Text')."
+        raise InputError(
+            f"{path} is not {style.encoding} text. Save it as 'CSV UTF-8' or as .xlsx.",
+            Remedy("encoding", advice),
+        ) from error
+    except (pa.ArrowException, OSError, csv.Error) as error:
         raise InputError(f"{path} cannot be read: {str(error)[:200]}") from error
 
 

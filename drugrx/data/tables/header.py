@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from drugrx.data.spelling import spelling_key
-from drugrx.errors import InputError
+from drugrx.errors import InputError, Remedy
 
 HEADER_ROWS = 50
 
@@ -78,6 +78,6 @@ def no_header(path: Path, rows: Sequence[Sequence[str]], request: Request) -> In
     return InputError(
         f"{path} has no column {' or '.join(repr(request.headers.get(n, n)) for n in names)}. "
         f"Its header seems to be: {', '.join(filter(None, closest))[:300]}. "
-        "Rename the column or, for dataset=tables, map it: "
-        f"dataset.columns.{names[0]}=HEADER."
+        "Rename the column.",
+        Remedy(f"columns.{names[0]}", "Or, for dataset=tables, map it: {}=HEADER."),
     )

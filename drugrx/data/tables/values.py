@@ -6,7 +6,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from drugrx.data.tables.column import Column, matches
-from drugrx.errors import InputError
+from drugrx.errors import InputError, Remedy
 
 GROUPING = " '’\u00a0\u202f\u2009"
 NO_NUMBER = ["-", "–", "—", ".", "?", "na", "n/a", "n.a.", "nan", "none", "null", "unknown"]
@@ -16,6 +16,7 @@ YES_NO |= dict.fromkeys(["0", "0.0", "0,0", "false", "f", "no", "n"], 0.0)
 # Doctors avoid an antibiotic of intermediate susceptibility, so it counts as resistant.
 RESISTANCE = YES_NO | dict.fromkeys(["r", "resistant", "i", "intermediate"], 1.0)
 RESISTANCE |= dict.fromkeys(["s", "susceptible", "sensitive"], 0.0)
+TIME_FORMAT = Remedy("time_format", "Or set {}, for example to '%d/%m/%Y'.")
 DAY_OR_MONTH_FIRST = r"^(\d\d?)[./-](\d\d?)[./-](\d{4})"
 
 
@@ -53,33 +54,37 @@ def is_placeholder(values: pd.Series) -> pd.Series:
     return values.str.lower().isin(NO_NUMBER)
 
 
-def numbers(column: Column, advice: str = "") -> np.ndarray:
+def numbers(column: Column, remedy: Remedy | None = None) -> np.ndarray:
     point, comma = _read_as(column.values, ".", ","), _read_as(column.values, ",", ".")
     column.refuse(
-        point.isna() & comma.isna() & ~is_placeholder(column.values), f"is not a number.{advice}"
+        point.isna() & comma.isna() & ~is_placeholder(column.values), "is not a number.", remedy
     )
     only_point, only_comma = point.notna() & comma.isna(), comma.notna() & point.isna()
     if only_point.any() and only_comma.any():
         column.refuse(
             min(only_point, only_comma, key=lambda marked: column.counts[marked].sum()),
-            f"has another decimal mark than the rest of its column.{advice}",
+            "has another decimal mark than the rest of its column.",
+            remedy,
         )
     decimal = "point" if only_point.any() else "comma" if only_comma.any() else column.decimal
     if decimal is None:
         column.refuse(
             (point - comma).abs() > 0,
             "can be read with a decimal mark or a thousands mark. Write it without a thousands "
-            "mark and with one more decimal, or set dataset.decimal to point or comma.",
+            "mark and with one more decimal.",
+            Remedy("decimal", "Or set {} to point or comma."),
         )
     parsed = comma if decimal == "comma" else point
-    column.refuse(parsed.abs() > LARGEST, f"is too large.{advice}")
+    column.refuse(parsed.abs() > LARGEST, "is too large.", remedy)
     return column.spread(parsed, np.nan)
 
 
-def binary(column: Column, meanings: dict[str, float], expected: str) -> np.ndarray:
+def binary(
+    column: Column, meanings: dict[str, float], expected: str, remedy: Remedy | None = None
+) -> np.ndarray:
     """1, 0 or NaN for each row."""
     parsed = column.values.str.lower().map(meanings).astype("float64")
-    column.refuse(parsed.isna(), f"is not {expected}")
+    column.refuse(parsed.isna(), f"is not {expected}", remedy)
     return column.spread(parsed, np.nan)
 
 
@@ -98,12 +103,14 @@ def times(column: Column, time_format: str | None) -> np.ndarray:
         try:
             parsed = _parse(column.values, time_format)
         except ValueError as error:
-            raise InputError(f"dataset.time_format: {error}") from error
+            remedy = Remedy("time_format", "Set {} to one such as '%d/%m/%Y'.")
+            raise InputError(f"The time format cannot be used: {error}.", remedy) from error
     column.refuse(
         parsed.isna(),
-        f"does not fit the format {time_format}."
+        f"does not fit the format {time_format}. Rewrite it."
         if time_format
-        else "is not a date such as 2024-01-31 14:30. Rewrite it, or set dataset.time_format.",
+        else "is not a date such as 2024-01-31 14:30. Rewrite it.",
+        TIME_FORMAT,
     )
     return column.spread(parsed.dt.tz_localize(None).dt.as_unit("us"), "NaT")
 
@@ -124,8 +131,8 @@ def _dates(column: Column) -> pd.Series:
     if day_first.count() == month_first.count():
         column.refuse(
             day_first.notna() & (day_first != month_first),
-            "may have the day or the month first. Write it as 2024-01-31, or set "
-            "dataset.time_format, for example to '%d/%m/%Y'.",
+            "may have the day or the month first. Write it as 2024-01-31.",
+            TIME_FORMAT,
         )
     return month_first
 

@@ -88,7 +88,8 @@ def test_the_main_cohort_is_the_one_that_sql_finds(real_data, version):
 def test_each_condition_has_its_known_number_of_admissions(real_data, condition, counts):
     for version, count in zip((3, 4), counts, strict=True):
         folder = real_data(f"mimic{version}-demo")
-        flow = dict(read(f"mimic{version}_demo", folder, conditions=[condition]).about.flow)
+        cohort = read(f"mimic{version}_demo", folder, conditions=[condition])
+        flow = {step.label: step.rows for step in cohort.about.flow}
         others = flow["admissions: dropped, none of the conditions"]
         assert flow["admissions: rows read"] - others == count
 
@@ -97,7 +98,7 @@ def test_the_flow_accounts_for_every_row(real_data):
     folder, everyone = real_data("mimic4-demo"), {"conditions": []}
     for table in ("prescriptions", "inputevents", "emar"):
         cohort = read("mimic4_demo", folder, drug_source=table, **everyone)
-        dropped = sum(n for step, n in cohort.about.flow if step.startswith(f"{table}: dropped"))
+        dropped = sum(s.rows for s in cohort.about.flow if (s.kind, s.table) == ("dropped", table))
         assert dropped + cohort.outcomes["count"].sum() == len(read_csv(folder, table))
     assert len(cohort.scored) == len({row["hadm_id"] for row in read_csv(folder, "emar")} - {""})
 

@@ -1,5 +1,4 @@
 import csv
-import io
 
 import pytest
 from hypothesis import given
@@ -7,7 +6,6 @@ from hypothesis import strategies as st
 
 from drugrx.data import progress
 from drugrx.data.mimic import scan
-from drugrx.data.mimic.skim import skim
 from drugrx.errors import InputError
 from tests.data.mimic.folders import write_csv
 
@@ -40,32 +38,23 @@ def test_a_scan_keeps_exactly_the_wanted_rows(tmp_path_factory, rows, block, quo
     assert among.seen.tolist() == [id_ in [row[1] for row in rows] for id_ in listed]
 
 
-@given(st.lists(st.tuples(st.integers(0, 10**10), ids, ids), min_size=1, max_size=50))
-def test_ordinary_rows_are_skimmed(rows):
-    text = io.StringIO()
-    csv.writer(text).writerows((*row, 'a "long", quoted text') for row in rows)
-    lines, (third, second) = skim(memoryview(text.getvalue().encode()), [2, 1])
-    assert b"".join(lines.to_pylist()).decode() == text.getvalue()
-    assert second.tolist() == [-1 if row[1] is None else row[1] for row in rows]
-    assert third.tolist() == [-1 if row[2] is None else row[2] for row in rows]
-
-
 @pytest.mark.parametrize(
-    "row",
+    ("row", "cause"),
     [
-        '1,2,"a\n3,4,b"',
-        '"1,5",2,a',
-        "1,-2,a",
-        "1,2.0,a",
-        "1, 2,a",
-        "1,é,a",
-        "1,123456789,a",
-        "",
-        "1",
+        (b"1.0,2,a", "row 503, column 'id' holds '1.0', not a whole number"),
+        (b"1,2,\xe9", "row 503, column 'text' is not UTF-8"),
+        (b"1,\xe9", "row 503 has 2 fields, not 3"),
+        (b'1,"2,a', "quote that is never closed"),
+        (b'1,2,"a', "quote that is never closed"),
     ],
 )
-def test_an_unusual_row_is_left_to_the_parser(row):
-    assert skim(memoryview(f"7,8,ordinary\n{row}\n7,8,ordinary\n".encode()), [1]) is None
+@pytest.mark.parametrize("later_rows", [0, 3, 500])
+def test_a_bad_row_is_never_passed_over(tmp_path, monkeypatch, row, cause, later_rows):
+    monkeypatch.setattr(scan, "BLOCK_BYTES", 256)
+    lines = [b"id,n,text", *[b'1, 2 ,"a"'] * 501, row, *[b"1,2,a"] * later_rows]
+    (file := tmp_path / "t.csv").write_bytes(b"\n".join(lines) + b"\n")
+    with pytest.raises(InputError, match=cause):
+        scan.scan(file, {"id": scan.ID, "n": scan.ID, "text": scan.TEXT}, [scan.Among("id", [1])])
 
 
 def test_a_fault_deep_in_a_file_is_named_by_its_row(tmp_path, monkeypatch):

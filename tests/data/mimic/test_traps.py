@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from drugrx.data.flow import FlowStep
 from drugrx.data.mimic.doses import parse_dose
 from tests.data.mimic.folders import at, events, make, outcomes, read, read_csv, stay, write_csv
 
@@ -54,7 +55,7 @@ def test_rewritten_orders_are_dropped_whatever_their_cancel_reason(tmp_path):
     rows = [rewritten | {"cancelreason": 0}, rewritten | {"cancelreason": 2}]
     cohort = read("mimic3", make(tmp_path, 3, inputevents_mv=rows))
     assert outcomes(cohort) == {("10", "heparin"): 1}
-    assert ("inputevents_mv: dropped, rewritten", 2) in cohort.about.flow
+    assert FlowStep("dropped", "dropped, rewritten", 2, "inputevents_mv") in cohort.about.flow
 
 
 def test_a_drug_is_one_node_in_carevue_and_metavision(tmp_path):
@@ -160,7 +161,7 @@ def test_a_stop_before_the_start_is_kept_and_counted(tmp_path):
     rows = [{"starttime": at(2), "stoptime": at(1)}, {"starttime": at(1)}]
     cohort = read("mimic4", make(tmp_path, 4, prescriptions=rows))
     assert outcomes(cohort) == {("10", "heparin"): 2}
-    assert [count for step, count in cohort.about.flow if "stop precedes start" in step] == [1]
+    assert [s.rows for s in cohort.about.flow if "stop precedes start" in s.text] == [1]
 
 
 def test_an_admission_that_emar_does_not_cover_is_no_negative(tmp_path):
@@ -186,4 +187,7 @@ def test_admissions_are_ordered_by_time_and_rows_without_one_are_counted(tmp_pat
     assert cohort.cases["case"].tolist() == ["30", "20", "10"]
     assert cohort.cases["history_only"].tolist() == [True, True, False]
     assert set(outcomes(cohort)) == {("30", "heparin"), ("10", "heparin")}
-    assert ("prescriptions: dropped, admission empty or unknown", 2) in cohort.about.flow
+    assert (
+        FlowStep("dropped", "dropped, admission empty or unknown", 2, "prescriptions")
+        in cohort.about.flow
+    )

@@ -1,0 +1,21 @@
+"""A cohort's flow: what became of the rows that its source read."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+StepKind = Literal["read", "dropped", "merged", "left out", "unused", "counted"]
+
+
+@dataclass(frozen=True)
+class FlowStep:
+    kind: StepKind
+    """Rows are read, dropped, merged or just counted. A column is left out if it was refused as
+    an attribute, and unused if nothing asked for it."""
+    text: str
+    rows: int
+    table: str | None = None
+    column: str | None = None
+
+    @property
+    def label(self) -> str:
+        return f"{self.table}: {self.text}" if self.table else self.text
