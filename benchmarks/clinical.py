@@ -80,8 +80,8 @@ def swapped(
 
 def quality(run: Run, folder: Path) -> dict[tuple[str, str], float]:
     """By measure, for `ours` and for the `floor` of base rates alone."""
-    advisor, cohort, found = Advisor(run.path), open_cohort(run.record["data"]), {}
-    (cases, given), rng = held_out(run, cohort), np.random.default_rng(run.record["seed"])
+    advisor, cohort, found = Advisor(run.path), open_cohort(run.data), {}
+    (cases, given), rng = held_out(run, cohort), np.random.default_rng(run.seed)
     half = given[rng.random(len(given)) < ON_RECORD]
     files = saved(folder, cases=cases, half=half)
     blank = advisor.predict(advisor.read(files[0]), top=0, reasons=0).table
@@ -121,7 +121,7 @@ def shell_seconds(run: Run, files: list[Path]) -> str:
 
 
 def speed(run: Run, folder: Path) -> None:
-    cases, given = held_out(run, open_cohort(run.record["data"]))
+    cases, given = held_out(run, open_cohort(run.data))
     one = cases[cases["case"] == given["case"][0]]
     advisor, values = Advisor(run.path), one.iloc[0].to_dict()
     drugs, times = given.loc[given["case"] == given["case"][0], "drug"].tolist(), []
@@ -161,7 +161,7 @@ def main() -> None:
         for run in runs:
             for key, value in quality(run, Path(scratch)).items():
                 found[key].append(value)
-        print(f"| Seeds {options.seeds} | {runs[0].record['model']} | Base rates |\n|---|---|---|")
+        print(f"| Seeds {options.seeds} | {runs[0].record.model} | Base rates |\n|---|---|---|")
         for name in dict.fromkeys(name for name, _ in found):
             ours, floor = (mean_and_sd(found.get((name, side), [])) for side in ("ours", "floor"))
             print(f"| {name} | {ours} | {floor} |")

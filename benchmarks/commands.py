@@ -29,7 +29,7 @@ def timings(shape: str, folder: Path) -> Iterator[tuple[str, float]]:
     launch = ["-m", "drugrx.launch", "sweep=deploy", "model=masked,popularity", *data]
     python(*launch)
     yield "the launcher, with nothing left to run", python(*launch).seconds
-    run = next(run.path for run in stored_runs() if run.record["model"] == "masked")
+    run = next(run.path for run in stored_runs() if run.record.model == "masked")
     yield timed("results")
     yield timed("status")
     yield timed("compare", *(f"{name} subset.protected=false" for name in ("masked", "popularity")))

@@ -10,16 +10,10 @@ import time
 import pandas as pd
 from sklearn import metrics
 
+from benchmarks.store import DATASET
 from benchmarks.timing import python
 from drugrx.runs.store import Run, stored_runs
 from tests.report.stores import fill
-
-DATASET = [
-    "dataset=synthetic",
-    "dataset.cases=4000",
-    "dataset.drugs=92",
-    "dataset.drugs_per_case=5",
-]
 
 
 def recompute(runs: list[Run]) -> float:
@@ -28,10 +22,10 @@ def recompute(runs: list[Run]) -> float:
     for run in runs:
         test = run.predictions().query("part == 'test'")
         label, score = test["label"], test["score"]
-        yes = score >= run.record["threshold"][0]
+        yes = score >= run.assessment.threshold[0]
         rows.append(
             {
-                "experiment": run.record["experiment"],
+                "experiment": run.experiment_id,
                 "auc_roc": metrics.roc_auc_score(label, score),
                 "auc_pr": metrics.average_precision_score(label, score),
                 "f1_macro": metrics.f1_score(label, yes, average="macro"),

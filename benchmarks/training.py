@@ -49,7 +49,7 @@ def ten_seeds(overrides: list[str], cohort: Path, out: Path, cores: int) -> None
     compare(f"{SEEDS} seeds, {cores} cores", ours.seconds, time.perf_counter() - started)
     row(["Peak memory of a process", f"{ours.gigabytes:.2f} GB", f"{memory:.2f} GB", ""])
     sides = (
-        [run.record["metrics"] for run in stored_runs()],
+        [run.metrics for run in stored_runs()],
         [json.loads(file.read_text()) for file in out.glob("*.json")],
     )
     aucs = (statistics.fmean(found["auc_roc"] for found in side) for side in sides)

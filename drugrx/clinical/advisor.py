@@ -11,17 +11,18 @@ import pandas as pd
 
 from drugrx.chunks import chunks
 from drugrx.clinical.calibrating import score_hidden
-from drugrx.clinical.calibration import ALERT_RATES, Calibration
+from drugrx.clinical.calibration import Calibration
 from drugrx.clinical.cases import Cases, listed
 from drugrx.clinical.clashes import Clashes
 from drugrx.clinical.explanation import Explainer
 from drugrx.clinical.intake import Intake
-from drugrx.clinical.loading import RETRAIN, Trained, opening_notices
+from drugrx.clinical.loading import RETRAIN, Trained
 from drugrx.data.tables import Style
 from drugrx.errors import InputError, UnsuitedError
 from drugrx.evaluation.recommendation import recommend
 from drugrx.evaluation.records import Records, row_numbers
 from drugrx.runs.protected import is_protected
+from drugrx.runs.remeasuring import up_to_date
 from drugrx.runs.store import find_run
 
 File = str | PathLike[str]
@@ -41,10 +42,10 @@ class Advisor:
     """`run` is a run's folder or the start of its id. Nothing outside that folder is needed."""
 
     def __init__(self, run: File, *, allow_protected: bool = False) -> None:
-        trained = Trained.of(find_run(str(run)))
+        trained = Trained(find_run(str(run)))
         self.schema, self._record = trained.schema, trained.run.record
         self._model, self._trained = trained.model, trained
-        self._notices = opening_notices(trained.run)
+        self._notices = list(trained.notices)
         if used := trained.calibration.protected:
             if not allow_protected:
                 raise UnsuitedError(
@@ -53,7 +54,7 @@ class Advisor:
                     "To study this run as it is, pass --allow-protected."
                 )
             self._notices.append(f"For research only: the output depends on {', '.join(used)}.")
-        self._dataset = self._record["config"]["dataset"]
+        self._dataset = self._record.config["dataset"]
         attributes = [*self.schema.numbers, *self.schema.categories]
         withheld = [] if used else filter(is_protected, attributes)
         self._intake = Intake(self.schema, withheld, self._dataset.get("columns", {}))
@@ -126,7 +127,7 @@ class Advisor:
             "base_rate": self._base_rates[drugs[offered]],
         }
         notices = self._record_notices(cases)
-        if self._record["holdout"] == "pairs":
+        if self._record.holdout == "pairs":
             notices.append(
                 "This run was trained to fill in known patients' records, and may add little to "
                 f"the base rates. For new patients, train: {self._retrain}"
@@ -148,9 +149,12 @@ class Advisor:
         `everything` also lists the given drugs that are usual.
         """
         self._require_administration(f"To review prescriptions, train on them: {RETRAIN}")
-        if not ALERT_RATES[0] <= alert_rate <= ALERT_RATES[-1]:
-            raise InputError(f"The alert rate is a share from 0.001 to 0.5, not {alert_rate}.")
         calibration, records = self._calibration(cases), self._as_the_model_sees(cases)
+        least, *_, most = calibration.alert_rates
+        if not least <= alert_rate <= most:
+            raise InputError(
+                f"The alert rate is a share from {least:g} to {most:g}, not {alert_rate}."
+            )
         low, high = calibration.alert_levels(alert_rate)
         strays, names = cases.unknown_drugs
         codes, others = pd.factorize(pd.Index(names, dtype="str"))
@@ -201,7 +205,8 @@ class Advisor:
         shown = np.array(
             [*preferred, *(d for d in range(self.schema.n_drugs) if d not in preferred)]
         )
-        scores, threshold = self._model.score(cases.records.blank()), self._record["threshold"]
+        scores = self._model.score(cases.records.blank())
+        threshold = up_to_date(self._trained.run).assessment.threshold
         choice = recommend(scores, threshold, preferred)
         case, drug = np.repeat(np.arange(len(cases)), len(shown)), np.tile(shown, len(cases))
         resistant = scores[case, drug] >= np.array(threshold)[drug]
@@ -228,7 +233,7 @@ class Advisor:
 
     @property
     def _retrain(self) -> str:
-        return RETRAIN.replace("...", f"{self._record['dataset']} ...")
+        return RETRAIN.replace("...", f"{self._record.dataset} ...")
 
     def _require_administration(self, instead: str) -> None:
         if self.is_resistance:
@@ -246,9 +251,7 @@ class Advisor:
             better = f" For a model built to use them: {self._retrain}"
             notices.append(
                 "On validation cases this model gained nothing from knowing which drugs are on "
-                "record, so only their number is used."
-                + better
-                * (self._record["model"] != "masked")
+                "record, so only their number is used." + better * (self._record.model != "masked")
             )
         return notices
 

@@ -10,6 +10,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from drugrx.clinical.calibration import ALERT_RATES, FILES, SUREST, Calibration, Stage, logit
+from drugrx.code_hash import code_of
 from drugrx.data.cohort import Cohort
 from drugrx.evaluation.folds import Fold, Task
 from drugrx.evaluation.records import Records, row_numbers
@@ -23,6 +24,10 @@ ON_RECORD = 0.5
 MOST_CASES, MOST_CASES_BY_PAIRS, MOST_CELLS, MOST_HIDDEN = 3000, 500, 600_000, 4000
 BASE_RATE_ALONE = np.array([0.0, 0.0, 1.0, 0.0, 0.0])  # where a fit goes as its data runs out
 TOLERANCE = 1e-3  # Newton's steps shrink so fast that the next would gain about the square of it
+
+
+def calibration_code() -> str:
+    return code_of(__name__).fingerprint
 
 
 def write_calibrations(
@@ -83,6 +88,8 @@ def calibrate(
         ],
         unusual_below=unusual,
         omitted_above=omitted,
+        alert_rates=ALERT_RATES.tolist(),
+        code=calibration_code(),
     )
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
@@ -31,7 +31,10 @@ class Calibration:
     """For each categorical attribute, the codes of its two commonest values."""
     unusual_below: list[float]
     omitted_above: list[float]
-    """Both are probabilities, one for each of `ALERT_RATES`."""
+    """Both are probabilities, one for each of `alert_rates`."""
+    alert_rates: list[float] = field(default_factory=np.geomspace(0.001, 0.5, 55).tolist)
+    code: str = ""
+    """The fingerprint of the code that fitted it. Format 1 has neither this nor the rates."""
 
     def probability(
         self, stage: Stage, scores: np.ndarray, drugs: np.ndarray, on_record: np.ndarray
@@ -56,7 +59,7 @@ class Calibration:
     def alert_levels(self, rate: float) -> tuple[float, float]:
         """Under the first a given drug is unusual, and over the second an absent one omitted."""
         low, high = (
-            np.interp(rate, ALERT_RATES, at) for at in (self.unusual_below, self.omitted_above)
+            np.interp(rate, self.alert_rates, at) for at in (self.unusual_below, self.omitted_above)
         )
         # Cells that tie with a level stay unflagged, whatever the rounding.
         return float(low) * (1 - 1e-5), float(high) * (1 + 1e-5)

@@ -13,10 +13,11 @@ from drugrx.clinical.loading import opening_notices
 from drugrx.data.cache import cohort_folder, open_cohort
 from drugrx.data.cohort import Cohort
 from drugrx.errors import InputError, UnsuitedError, unknown
-from drugrx.evaluation.disclosure import FEWEST_PATIENTS
+from drugrx.evaluation.disclosure import FEWEST_PATIENTS, pool_small_groups
 from drugrx.evaluation.ranking import Ranking
 from drugrx.runs.protected import is_protected
-from drugrx.runs.store import PREDICTIONS, Run, find_run
+from drugrx.runs.remeasuring import up_to_date
+from drugrx.runs.store import Run, find_run
 
 MOST_SUBGROUPS, BANDS = 250, 4
 POOLED, MISSING = "(small groups)", "(missing)"
@@ -36,15 +37,15 @@ class Audit:
 
 def audit(run: str | PathLike[str], attributes: Sequence[str] = (), fdr: float = 0.05) -> Audit:
     """By default for gender and the protected attributes, whether or not the run used them."""
-    stored = find_run(str(run))
+    stored = up_to_date(find_run(str(run)))
     record, notices = stored.record, opening_notices(stored)
-    if not cohort_folder(record["data"]).exists():
+    if not cohort_folder(record.data).exists():
         raise InputError(
-            f"Equity needs the run's prepared cohort, and {cohort_folder(record['data'])} is not "
+            f"Equity needs the run's prepared cohort, and {cohort_folder(record.data)} is not "
             "there. Set DRUGRX_RESULTS to the folder in which the run was trained, or restore the "
-            f"cohort from the same data with `drugrx prepare dataset={record['dataset']} ...`."
+            f"cohort from the same data with `drugrx prepare dataset={record.dataset} ...`."
         )
-    cohort = open_cohort(record["data"])
+    cohort = open_cohort(record.data)
     attributes = _studied(cohort, attributes)
     if cohort.about.target == "resistance":
         use = pd.DataFrame()
@@ -55,12 +56,10 @@ def audit(run: str | PathLike[str], attributes: Sequence[str] = (), fdr: float =
             notices.append(f"Not compared, for lack of two subgroups: {', '.join(skipped)}.")
         notices.append("A difference is one that the recorded case mix does not explain, no more.")
     notices.append(
-        f"Subgroups under {FEWEST_PATIENTS} patients are pooled as {POOLED}, "
-        "or left out if they are still too few."
+        f"Subgroups under {FEWEST_PATIENTS} patients are pooled as {POOLED}. If they are still too "
+        "few, the next smallest joins them."
     )
-    title = (
-        f"{record['dataset']}{' (simulated data)' * record['simulated']}, model {record['model']}"
-    )
+    title = f"{record.dataset}{' (simulated data)' * record.simulated}, model {record.model}"
     return Audit(use, error_rates(stored, cohort, attributes), notices, title)
 
 
@@ -75,7 +74,7 @@ def compare_use(cohort: Cohort, attributes: Sequence[str], fdr: float = 0.05) ->
     never = frozenset(name for name in inputs if is_protected(name) or name == PAST_PRESCRIBING)
     case_mix, tables = cache(lambda left_out: CaseMix(cohort, left_out)), []
     for attribute in attributes:
-        labels = pooled(_labels(cases[attribute]), cases["patient"])
+        labels = _subgroups(_labels(cases[attribute]), cases["patient"])
         if len(names := labels.cat.categories) < 2:
             continue
         mix = case_mix(never | {attribute})
@@ -118,19 +117,14 @@ def compare_use(cohort: Cohort, attributes: Sequence[str], fdr: float = 0.05) ->
 
 
 def error_rates(run: Run, cohort: Cohort, attributes: Sequence[str]) -> pd.DataFrame:
-    cells = pd.read_parquet(
-        run.path / PREDICTIONS, filters=[("part", "==", "test")], read_dictionary=["case", "drug"]
-    )
-    row = pd.Index(cohort.cases["case"]).get_indexer(cells["case"].cat.categories)
-    tested, case = np.unique(row[cells["case"].cat.codes], return_inverse=True)
-    thresholds = pd.Series(run.record["threshold"], run.record["per_drug"]["drug"])
-    score, label = cells["score"].to_numpy(), cells["label"].to_numpy() == 1
-    yes = score >= thresholds[cells["drug"].cat.categories].to_numpy()[cells["drug"].cat.codes]
+    cells = run.cells()
+    tested, case, score, label = cells.case_rows(cohort), cells.case, cells.score, cells.label
+    yes = cells.said_yes(run.assessment.threshold)
     patients, rows = cohort.cases["patient"].iloc[tested], []
     patient = pd.factorize(patients)[0][case]
     for attribute in attributes:
         values = _labels(cohort.cases[attribute].iloc[cohort.scored]).loc[tested]
-        labels = pooled(values, patients)
+        labels = _subgroups(values, patients)
         group = labels.cat.codes.to_numpy()[case]
         for code, name in enumerate(labels.cat.categories):
             mine = np.flatnonzero(group == code)
@@ -148,14 +142,17 @@ def error_rates(run: Run, cohort: Cohort, attributes: Sequence[str]) -> pd.DataF
     return pd.DataFrame(rows)
 
 
-def pooled(labels: pd.Series, patients: pd.Series) -> pd.Series:
-    """Categories, with the small ones pooled. Missing where even the pool is small."""
-    for replacement in (POOLED, None):
-        sizes = patients.groupby(labels).transform("nunique")
-        labels = labels.where(sizes >= FEWEST_PATIENTS, replacement)
-    if (count := labels.nunique()) > MOST_SUBGROUPS:
+def _subgroups(labels: pd.Series, patients: pd.Series) -> pd.Series:
+    """Categories, with the small ones pooled. All are missing where even the whole is small."""
+    codes, names = pd.factorize(labels, sort=True)
+    found = pool_small_groups(codes, pd.factorize(patients)[0], [np.arange(len(codes))])
+    if (count := len(found.kept)) > MOST_SUBGROUPS:
         raise InputError(f"{labels.name} has {count:,} subgroups. The limit is {MOST_SUBGROUPS}.")
-    return labels.astype("category")
+    pool = " + ".join([*names[found.joined], POOLED])
+    groups = pd.Categorical.from_codes(
+        found.of_case, [*names[found.kept], *[pool] * found.has_pool]
+    )
+    return pd.Series(groups.reorder_categories(sorted(groups.categories)), labels.index)
 
 
 def _studied(cohort: Cohort, wanted: Sequence[str]) -> list[str]:

@@ -1,51 +1,130 @@
 """Restoring a run that may have come from anywhere. Its files are data, and choose no code."""
 
-from dataclasses import dataclass
+import shutil
+from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
 
+import numpy as np
 import yaml
 
+from drugrx.clinical.calibrating import calibration_code, write_calibrations
 from drugrx.clinical.calibration import Calibration
+from drugrx.data.cache import open_cohort
+from drugrx.data.cohort import Cohort
 from drugrx.errors import InputError
+from drugrx.evaluation.folds import Fold
+from drugrx.evaluation.protocol import SPLITS
 from drugrx.evaluation.schema import Schema
 from drugrx.models.base import Model
-from drugrx.paths import conf_dirs
-from drugrx.runs import store
-from drugrx.runs.spec import model_class, new_model
+from drugrx.paths import conf_dirs, results_dir
+from drugrx.runs import probe, store
+from drugrx.runs.fitting import divided
+from drugrx.runs.spec import Spec, model_class
+from hpcjobs.atomic import atomic_file, atomic_folder
 
 CAVEAT = "This is a research tool. It describes past practice, and is not medical advice."
 RETRAIN = "python -m drugrx.launch -m sweep=deploy dataset=..."
+UNCHECKED = (
+    "This run is from drugrx 0.1.0, and its cohort or predictions are not here. So nothing has "
+    "checked that its model's code still scores as it did."
+)
+CASES_COMPARED = 200
 
 
-@dataclass(frozen=True)
 class Trained:
-    run: store.Run
-    schema: Schema
-    calibration: Calibration
-    without_events: Calibration
-    model: Model
+    """A run's model, which today's code scores as it did in training, and its calibrations."""
 
-    @classmethod
-    def of(cls, run: store.Run) -> "Trained":
+    def __init__(self, run: store.Run) -> None:
+        self.run, self.notices = run, opening_notices(run)
         try:
-            settings = run.record["spec"]["model"]
-            _require_installed_model(settings["_target_"], run.path)
-            schema, model = Schema.load(run.path / store.SCHEMA), new_model(settings)
-            model.load(run.path / store.MODEL, schema)
-            usual, bare = (Calibration.load(run.path, kept) for kept in (True, not schema.events))
-            return cls(run, schema, usual, bare, model)
+            self._spec = Spec.from_json(run.record.spec)
+            _require_installed_model(self._spec.model["_target_"], run.path)
+            self.schema, self.model = Schema.load(run.path / store.SCHEMA), self._spec.new_model()
+            self.model.load(run.path / store.MODEL, self.schema)
+            self._require_same_behaviour()
+            self.calibration, self.without_events = self._calibrations()
         except InputError:
             raise
         except Exception as error:  # each library that reads a model has errors of its own
             raise InputError(
-                f"The run {run.path} is damaged, or is from another version of drugrx "
+                f"The run {run.path} is damaged, or its model's code has changed "
                 f"({type(error).__name__}: {str(error)[:200]}). Copy its whole folder again, "
-                "or train it again."
+                "undo the edit, or train it again."
             ) from error
+
+    def _require_same_behaviour(self) -> None:
+        if self.run.format > 1:
+            gap = probe.drift(self.run.path / probe.PROBE, self.model, self.schema)
+        else:
+            gap = self._drift_in_format_1()
+        if gap:
+            raise InputError(
+                f"The code of {self._spec.model['_target_']}, or a file that it reads, has changed "
+                f"since run {self.run.id} was trained: the same weights now give scores that are "
+                f"up to {gap:.2g} away. Undo that change, or launch the run again."
+            )
+
+    def _drift_in_format_1(self) -> float:
+        """It has no probe. Its stored scores stand in once, and then it is given one."""
+        file = results_dir() / "probes" / f"{self.run.id}.npz"
+        with suppress(Exception):  # one that is missing or damaged is made again
+            return probe.drift(file, self.model, self.schema)
+        if self._as_trained is None:
+            self.notices.append(UNCHECKED)
+            return 0.0
+        val, rows = self._as_trained[1].task.val, slice(CASES_COMPARED)
+        row, drug, _ = val.cells(rows)
+        scores = self.model.score(val.records[rows])[row, drug]
+        gap = float(np.abs(scores - self.run.cells("val").score[: len(row)]).max(initial=0))
+        if not gap <= probe.TOLERANCE[self.run.record.device]:
+            return gap
+        with suppress(OSError), atomic_file(file) as draft:
+            probe.write_probe(draft, self.model, self.schema)
+        return 0.0
+
+    def _calibrations(self) -> tuple[Calibration, Calibration]:
+        """Fitted again if their code has changed and the cohort is at hand, and else as stored."""
+
+        def load(folder: Path) -> tuple[Calibration, Calibration]:
+            return Calibration.load(folder, True), Calibration.load(folder, not self.schema.events)
+
+        stored, code = load(self.run.path), calibration_code()
+        if self.run.format == 1 or stored[0].code == code:
+            return stored
+        folder = results_dir() / "calibrations" / f"{self.run.id}-{code}"
+        with suppress(OSError, ValueError, TypeError):
+            return load(folder)
+        if self._as_trained is None:
+            return stored
+        with suppress(OSError):  # a colleague's results may be read-only
+            shutil.rmtree(folder, ignore_errors=True)
+            with atomic_folder(folder) as draft:
+                share = SPLITS[self._spec.protocol.split]
+                write_calibrations(draft, *self._as_trained, self.model, share)
+            return load(folder)
+        return stored
+
+    @cached_property
+    def _as_trained(self) -> tuple[Cohort, Fold] | None:
+        """Its cohort and fold, if today's code gives the very validation cells that it had."""
+        spec = self._spec
+        try:
+            cohort, stored = open_cohort(spec.data), self.run.cells("val")
+            cohort, fold = divided(cohort, self.schema.knowledge, spec.subset, spec.protocol)
+        except InputError:
+            return None
+        row, drug, _ = fold.task.val.cells()
+        same = (
+            fold.task.schema == self.schema
+            and np.array_equal(fold.rows["val"][row], stored.case_rows(cohort)[stored.case])
+            and np.array_equal(drug, stored.drug)
+        )
+        return (cohort, fold) if same else None
 
 
 def opening_notices(run: store.Run) -> list[str]:
-    return [CAVEAT, *["The run was trained on simulated data."] * run.record["simulated"]]
+    return [CAVEAT, *["The run was trained on simulated data."] * run.simulated]
 
 
 def _require_installed_model(target: str, path: Path) -> None:

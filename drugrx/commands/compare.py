@@ -1,18 +1,21 @@
 """`drugrx compare`."""
 
+from __future__ import annotations
+
 import math
 import re
 import sys
 from collections.abc import Sequence
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from drugrx.commands.results import aligned
 from drugrx.errors import InputError, unknown
-from drugrx.runs.store import runs_dir, stored_runs
-from drugrx.runs.summary import Experiment, experiments
 from drugrx.spreadsheet import write_csv
+
+if TYPE_CHECKING:
+    from drugrx.runs.names import Experiment
 
 FOLD_SETTINGS = ("dataset.", "subset.cases", "subset.drugs")
 MODELS = "A model, with any settings it was launched with: 'mlp model.features=paper'."
@@ -30,38 +33,40 @@ def compare(
     """Compare MODEL with each OTHER on the folds that both have met.
 
     The interval and the test allow for overlapping training sets (Nadeau and Bengio), and
-    p_holm also for the number of rows printed. A setting's latest experiment is the one used.
+    p_holm also for the number of rows printed. A name stands for its last launch.
     """
-    from drugrx.evaluation.splits import split_name
+    from drugrx.evaluation.comparison import holm
+    from drugrx.evaluation.protocol import split_name
     from drugrx.runs import pairing
+    from drugrx.runs.names import named_experiments
+    from drugrx.runs.store import runs_dir
 
-    found = experiments(stored_runs())
+    found = [one for one in named_experiments() if one.runs]
     if not found:
         raise InputError(f"No runs in {runs_dir()}. Start one with `python -m drugrx.launch`.")
-    measures = {name for experiment in found for name in experiment.record["metrics"]}
+    measures = {name for experiment in found for name in experiment.runs[0].metrics}
     if measure not in measures | {"fit_seconds"}:
         raise unknown("measure", measure, sorted(measures | {"fit_seconds"}))
     filters = {"dataset": dataset, "split": split and split_name(split), "holdout": holdout}
     for key, value in filters.items():
         if value is not None:
             found = _having(found, key, value)
-    found.sort(key=lambda experiment: experiment.record["finished"])
 
     ours, rows = {pairing.contest(one): one for one in _named(found, first)}, []
     for name in dict.fromkeys(others):
         theirs = {pairing.contest(one): one for one in _named(found, name)}
         pairs = [(ours[key], theirs[key]) for key in ours if key in theirs]
-        if any(a is b for a, b in pairs):
+        if any(a.experiment_id == b.experiment_id for a, b in pairs):
             raise InputError(f"'{first}' and '{name}' name the same runs.")
         pairs = [(a, b) for a, b in pairs if pairing.matched(a, b, measure)]
         if not pairs:
             raise pairing.nothing_in_common(first, name, measure)
-        rows += [(a, name, pairing.compare(a, b, measure)) for a, b in pairs]
+        rows += [(a, name, pairing.lead_of(a, b, measure)) for a, b in pairs]
 
-    corrected = pairing.adjusted(difference for *_, difference in rows)
+    corrected = holm([difference for *_, difference in rows])
     table = [
-        [*_setting(a), first, name, measure, one.pairs, one.mean, one.low, one.high, one.p, holm.p]
-        for (a, name, one), holm in zip(rows, corrected, strict=True)
+        [*_setting(a), first, name, measure, one.pairs, one.mean, one.low, one.high, one.p, safe.p]
+        for (a, name, one), safe in zip(rows, corrected, strict=True)
     ]
     header = ["dataset", "split", "holdout", "model", "minus", "measure", "pairs"]
     header += ["difference", "low_95", "high_95", "p", "p_holm"]
@@ -78,38 +83,35 @@ def compare(
 
 
 def _having(found: list[Experiment], key: str, value: str) -> list[Experiment]:
-    kept = [experiment for experiment in found if experiment.record[key] == value]
+    kept = [experiment for experiment in found if getattr(experiment, key) == value]
     if not kept:
-        choices = sorted({experiment.record[key] for experiment in found})
+        choices = sorted({getattr(experiment, key) for experiment in found})
         raise unknown(f"{key} among these runs:", value, choices)
     return kept
 
 
-def _named(found: list[Experiment], name: str) -> list[Experiment]:
+def _named(found: list[Experiment], typed: str) -> list[Experiment]:
     """Settings that decide the folds need not be named, since they part the rows."""
-    wanted = set(name.removeprefix("model=").split())
-    named = [one for one in found if set(_name(one)) <= wanted <= set(_words(one))]
+    model, *overrides = re.split(r"\s+(?=~|[\w.]+=)", typed.strip().removeprefix("model="))
+    settings = {key: text or None for key, _, text in (one.partition("=") for one in overrides)}
+    named = [one for one in found if one.answers_to(model, settings, FOLD_SETTINGS)]
     if not named:
-        raise unknown("model among these runs:", name, sorted({" ".join(_name(e)) for e in found}))
+        raise unknown("model among these runs:", typed, sorted(set(map(_typed, found))))
     return named
 
 
-def _words(experiment: Experiment) -> list[str]:
-    return [experiment.record["model"], *experiment.record["variant"].split()]
+def _typed(experiment: Experiment) -> str:
+    from drugrx.runs.record import as_overrides
+
+    return " ".join([experiment.model, *as_overrides(experiment.changes_besides(*FOLD_SETTINGS))])
 
 
-def _name(experiment: Experiment) -> list[str]:
-    record = experiment.record
-    settings = re.split(r" (?=[\w.]+=)", record["variant"])
-    own = [setting for setting in settings if not setting.startswith(FOLD_SETTINGS)]
-    return [record["model"], *" ".join(own).split()]
+def _setting(one: Experiment) -> list[str]:
+    from drugrx.runs.record import as_overrides
 
-
-def _setting(experiment: Experiment) -> list[str]:
-    record, name = experiment.record, _name(experiment)
-    words = [record["dataset"], *(word for word in _words(experiment) if word not in name)]
-    words += ["(simulated data)"] * record["simulated"]
-    return [" ".join([*words, f"[{record['data'][:8]}]"]), record["split"], record["holdout"]]
+    of_folds = {key: value for key, value in one.changes.items() if key.startswith(FOLD_SETTINGS)}
+    words = [one.dataset, *as_overrides(of_folds), *["(simulated data)"] * one.simulated]
+    return [" ".join([*words, f"[{one.data[:8]}]"]), one.split, one.holdout]
 
 
 def _missing(cell: object) -> bool:

@@ -11,6 +11,6 @@ def dashboard(project: Project = None, entity: Entity = None) -> None:
 
     runs = mirrored(project, entity)
     default = WandbSettings(project=project or WandbSettings.project, entity=entity)
-    for target in dict.fromkeys(settings for _, settings in runs) or [default]:
-        records = (run.record for run, settings in runs if settings == target)
-        print(publish(target, varied_settings(records)))
+    for target in dict.fromkeys(one.settings for one in runs) or [default]:
+        headers = (one.header for one in runs if one.settings == target)
+        print(publish(target, varied_settings(headers)))

@@ -7,7 +7,6 @@ import typer
 
 from drugrx.commands import advising
 from drugrx.paths import results_dir
-from drugrx.runs.store import find_run
 from hpcjobs.atomic import atomic_file
 
 
@@ -27,6 +26,7 @@ def equity(
     from drugrx.clinical import audit
     from drugrx.clinical.equity_plot import plot_audit
     from drugrx.commands.printing import write_table
+    from drugrx.runs.store import find_run
 
     found = audit(run, attribute or (), fdr)
     folder = out or results_dir() / "equity" / find_run(run).id

@@ -1,71 +1,80 @@
 """`drugrx results`."""
 
+from __future__ import annotations
+
 import sys
-from collections import Counter
-from collections.abc import Sequence
-from typing import Annotated
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from drugrx.runs.store import Run, runs_dir, stored_runs
-from drugrx.runs.summary import experiments, mean_and_sd, setting_label
 from drugrx.spreadsheet import write_csv
 
-NAMES = ("dataset", "model", "split", "holdout", "seed", "fold")
-MEASURES = ("auc_roc", "auc_pr", "f1_macro", "f1_weighted", "accuracy")
-HARDER = ("ap_all", "recall_at_5", "auc_per_drug")
-WHOLE_CASES = ("jaccard", "f1_cases", "exact_match", "calibration_error", "interaction_rate")
-DETAILS = ("variant", "simulated", "experiment", "data")
+if TYPE_CHECKING:
+    from drugrx.runs.names import Experiment
 
 
 def results(
     csv: Annotated[bool, typer.Option("--csv", help="Print a row per run, as CSV.")] = False,
+    every: Annotated[
+        bool, typer.Option("--all", help="Add the runs that no table shows, as superseded ones.")
+    ] = False,
 ) -> None:
-    """Show the stored runs, as mean ± sd over seeds."""
-    runs = stored_runs()
+    """Show what was last launched under each name, as mean ± sd over seeds."""
+    from drugrx.runs.names import named_experiments
+    from drugrx.runs.store import runs_dir
+
+    found = [one for one in named_experiments(with_unnamed=every) if one.runs]
+    found.sort(key=lambda one: min(run.finished for run in one.runs))
     if csv:
-        measures = MEASURES + HARDER + WHOLE_CASES
-        rows = (
-            [
-                run.id,
-                *(run.record[name] for name in NAMES),
-                *(run.record["metrics"].get(name) for name in measures),
-                run.record["fit_seconds"],
-                str(run.path),
-                *(run.record[name] for name in DETAILS),
-            ]
-            for run in runs
-        )
-        write_csv(
-            sys.stdout, [["run_id", *NAMES, *measures, "fit_seconds", "path", *DETAILS], *rows]
-        )
-    elif runs:
-        print(summary_table(runs))
+        write_csv(sys.stdout, _rows(found, every))
+    elif found:
+        print(summary_table(found))
     else:
         print(f"No runs in {runs_dir()}. Start one with `python -m drugrx.launch`.")
 
 
-def summary_table(runs: Sequence[Run]) -> str:
+def _rows(found: Sequence[Experiment], every: bool) -> Iterator[list[object]]:
+    from drugrx.runs.summary import LISTED, added_measures
+
+    added = added_measures(run for one in found for run in one.runs)
+    yield [
+        *("run_id", "dataset", "model", "split", "holdout", "seed", "fold", *LISTED),
+        *("fit_seconds", "path", "variant", "simulated", "experiment", "data", *added),
+        *["named"] * every,
+    ]
+    rows = [(run, one, variant) for one in found for variant in [one.variant] for run in one.runs]
+    for run, one, variant in sorted(rows, key=lambda row: (row[0].finished, row[0].id)):
+        yield [
+            *(run.id, one.dataset, one.model, one.split, one.holdout, run.seed, run.fold),
+            *map(run.metrics.get, LISTED),
+            *(run.fit_seconds, run.folder, variant, one.simulated, one.experiment_id, one.data),
+            *map(run.metrics.get, added),
+            *[one.named] * every,
+        ]
+
+
+def summary_table(found: Sequence[Experiment]) -> str:
     """A block of rows for each data set and holdout. `run` is the id of a row's latest run."""
-    shown = ("auc_roc", "auc_pr", "accuracy", *HARDER)
-    found = experiments(runs)
-    namesakes = Counter((e.record["data"], setting_label(e.record)) for e in found)
+    from drugrx.runs.summary import HARDER, added_measures, mean_and_sd
+
+    added = added_measures(run for one in found for run in one.runs)
+    shown = ("auc_roc", "auc_pr", "accuracy", *HARDER, *added)
     blocks: dict[str, list[list[str]]] = {}
-    for experiment in found:
-        record = experiment.record
-        simulated = " (simulated data)" if record["simulated"] else ""
-        title = f"{record['dataset']}{simulated}, holdout={record['holdout']}"
+    for one in found:
+        simulated = " (simulated data)" if one.simulated else ""
+        title = f"{one.dataset}{simulated}, holdout={one.holdout}, data {one.data[:8]}"
         header = ["model", "split", "runs", *shown, "fit_s", "run", ""]
-        twin = namesakes[record["data"], setting_label(record)] > 1
-        blocks.setdefault(f"{title}, data {record['data'][:8]}", [header]).append(
+        seconds = one.per_seed("fit_seconds").values()
+        blocks.setdefault(title, [header]).append(
             [
-                record["model"],
-                record["split"],
-                str(len(experiment.runs)),
-                *(mean_and_sd(experiment.per_seed(name).values()) for name in shown),
-                mean_and_sd(experiment.per_seed("fit_seconds").values(), 1).partition(" ")[0],
-                record["id"][:8],
-                record["variant"] + twin * f" (last run {record['finished'][:16]})",
+                one.model,
+                one.split,
+                f"{len(one.runs)}" + f" of {one.launched_runs}" * one.lacks_runs,
+                *(mean_and_sd(one.per_seed(name).values()) for name in shown),
+                f"{sum(seconds) / len(seconds):.1f}",
+                one.latest.id[:8],
+                one.variant + f" (no name; last run {one.latest.finished[:16]})" * (not one.named),
             ]
         )
     return "\n\n".join(f"{title}\n{aligned(rows)}" for title, rows in blocks.items())

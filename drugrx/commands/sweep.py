@@ -12,9 +12,11 @@ from drugrx.commands.prepare import prepare_for_launch
 from drugrx.commands.results import summary_table
 from drugrx.errors import InputError
 from drugrx.paths import results_dir
+from drugrx.runs.launches import keep_launch
+from drugrx.runs.names import resolve
 from drugrx.runs.planning.config import build, points
 from drugrx.runs.planning.plan import Options, plan
-from drugrx.runs.store import Run, runs_dir
+from drugrx.runs.store import runs_dir, set_aside, stored_runs
 from hpcjobs.cluster import Cluster, SlurmCluster
 from hpcjobs.sweep import run_sweep
 
@@ -29,13 +31,17 @@ def sweep(overrides: Sequence[str]) -> None:
         raise InputError("A sweep runs on one cluster, with one value for each of its keys.")
     cluster = build(first.config["cluster"], Cluster, "cluster")
     planned = plan(composed, prepare_for_launch)
-    left_out = [f"{label}: {reason}" for label, reason in planned.unsuited.items()]
+    left_out = [f"{one.label}: {one.unsuited}" for one in planned.pointers if one.unsuited]
+    if not isinstance(cluster, SlurmCluster):
+        _require_gpu(planned.devices)
+    if not cluster.dry_run:
+        keep_launch(planned.pointers)
+        for run_id in planned.damaged:
+            set_aside(run_id)
     if not planned.jobs:
         raise InputError("\n".join(left_out))
     for line in left_out:
         print(f"Left out {line}", file=sys.stderr)
-    if not isinstance(cluster, SlurmCluster):
-        _require_gpu({job.payload["device"] for job in planned.jobs})
 
     console = Console(stderr=True)
     columns = (*Progress.get_default_columns(), MofNCompleteColumn())
@@ -49,7 +55,7 @@ def sweep(overrides: Sequence[str]) -> None:
             bar.update(runs, completed=ended, total=total, refresh=True)
             (bar.start if ended < total else bar.stop)()
 
-    data = {job.payload["spec"]["data"] for job in planned.jobs}
+    data = {pointer.data for pointer in planned.pointers if not pointer.unsuited}
     report = ["-m", "drugrx.cli", "report", *(["--dataset", *data] if len(data) == 1 else [])]
     names = [Path(o.partition("=")[2]).stem for o in overrides if o.startswith("sweep=")]
     try:
@@ -69,13 +75,14 @@ def sweep(overrides: Sequence[str]) -> None:
     finally:
         bar.live.stop()
     print(outcome.message)
-    paths = [runs_dir() / job.id for job in planned.jobs]
-    if outcome.finished and (stored := [Run.open(path) for path in paths if path.exists()]):
-        print(f"\n{summary_table(stored)}")
+    if outcome.finished:
+        launched = resolve(planned.pointers, stored_runs(job.id for job in planned.jobs))
+        if shown := [experiment for experiment in launched if experiment.runs]:
+            print(f"\n{summary_table(shown)}")
     if failures := outcome.failures:
         lines = [f"{f.label}: {f.cause}\n  log: {f.log}" for f in failures[:MOST_FAILURES_SHOWN]]
-        summary = f"{len(failures)} failed, in a sweep of {len(paths)} runs. See `drugrx status`."
-        raise InputError("\n".join([summary, *lines]))
+        summary = f"{len(failures)} failed, in a sweep of {len(planned.jobs)} runs."
+        raise InputError("\n".join([f"{summary} See `drugrx status`.", *lines]))
 
 
 def _require_gpu(devices: set[str]) -> None:

@@ -30,7 +30,7 @@ def sync(
     from drugrx.runs.wandb.upload import export, mirrored, upload
 
     runs = mirrored(project, entity, every=every)
-    pending = [(run, settings) for run, settings in runs if not settings.has(run.id)]
+    pending = [one for one in runs if not one.settings.has(one.run.id)]
     print(f"{len(pending)} runs to upload; {len(runs) - len(pending)} are in W&B already.")
     if to:
         export(pending, to)

@@ -1,37 +1,59 @@
 """What a local worker or a cluster task does with one job."""
 
+from functools import partial
 from typing import Any
 
+import msgspec
 from threadpoolctl import threadpool_limits
 
-from drugrx.clinical.calibrating import write_calibrations
+from drugrx.clinical.calibrating import calibration_code, write_calibrations
 from drugrx.errors import InputError
+from drugrx.evaluation.protocol import SPLITS
+from drugrx.evaluation.signatures import signatures
 from drugrx.models.base import Session
 from drugrx.paths import results_dir
 from drugrx.runs.compute import compute
-from drugrx.runs.spec import Spec
-from drugrx.runs.wandb.mirror import WandbSettings, mirror
+from drugrx.runs.named_files import path_fingerprint
+from drugrx.runs.order import Order
+from drugrx.runs.remeasuring import measures_code
+from drugrx.runs.wandb.mirror import mirror
 from hpcjobs.task import given_gpu
+
+# Asked now, while the files are those that were imported: a sweep goes on during later edits.
+measures_code(), calibration_code()
+signatures()  # a faulty measure shows before any training
 
 
 def work(payload: dict[str, Any]) -> None:
-    spec, header = Spec.from_json(payload["spec"]), payload["header"]
-    if spec.experiment != header["experiment"]:
-        raise InputError("The code or a library has changed since the launch. Launch it again.")
-    checkpoint = results_dir() / "checkpoints" / header["id"]
-    with mirror(WandbSettings(**payload["wandb"]), header) as sink:
+    order = msgspec.convert(payload, Order)
+    spec, header = order.spec, order.header
+    _require_as_launched(order)
+    checkpoint = results_dir() / "checkpoints" / header.id
+    with mirror(order.wandb, header) as sink:
         session: Session = Session(
             seed=spec.protocol.seed,
-            device=_device(payload["device"]),
+            device=_device(order.device),
             threads=spec.threads,
             checkpoint=checkpoint,
-            checkpoint_seconds=payload["checkpoint_seconds"],
+            checkpoint_seconds=order.checkpoint_seconds,
             on_epoch=lambda row: sink.epoch({"epoch": len(session.history) - 1, **row}),
         )
+        calibrate = partial(write_calibrations, test_share=SPLITS[spec.protocol.split])
         with threadpool_limits(spec.threads):
-            run = compute(spec, header, session, write_calibrations)
+            run = compute(spec, header, session, calibrate)
         checkpoint.unlink(missing_ok=True)
-        sink.finish(run.record)
+        sink.finish(run)
+
+
+def _require_as_launched(order: Order) -> None:
+    if order.spec.experiment_id != order.header.experiment_id:
+        raise InputError("The code or a library has changed since the launch. Launch it again.")
+    for path, fingerprint in order.spec.files.items():
+        if path_fingerprint(path) != fingerprint:
+            raise InputError(
+                f"{path} has changed since the launch. Launch it again or, if the model itself "
+                "writes there, list that setting in its `writes`."
+            )
 
 
 def _device(wanted: str) -> str:

@@ -8,11 +8,12 @@ from pathlib import Path
 import msgspec
 import pyarrow as pa
 
+from drugrx.code_hash import code_of
 from drugrx.data.cohort import Cohort
 from drugrx.data.flow import FlowStep
 from drugrx.data.source import Source
 from drugrx.errors import InputError
-from drugrx.fingerprint import code_fingerprint, digest, file_fingerprint
+from drugrx.fingerprint import digest, file_fingerprint
 from drugrx.paths import results_dir
 from hpcjobs.atomic import atomic_folder, remove_drafts, write_atomically
 from hpcjobs.damage import discard, lock_at, make_folder, warn_once
@@ -44,7 +45,7 @@ def prepare_with_flow(source: Source) -> Prepared:
     key = digest(
         [
             reader.__qualname__,
-            code_fingerprint(reader.__module__),
+            code_of(reader.__module__).fingerprint,
             asdict(source),
             # A copy can restore the size and modification time of a file, but not its change time.
             [(file, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns) for file, stat in stamps],

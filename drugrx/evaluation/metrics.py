@@ -1,12 +1,15 @@
-"""Measures of scored cells. Matrices are [cases, drugs]."""
+"""The arithmetic behind the measures. Matrices are [cases, drugs]."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 
+from drugrx.chunks import chunks
 from drugrx.evaluation.ranking import Ranking
 
+Criterion = Literal["accuracy", "f1", "f1_per_drug"]
 CELLS_PER_BLOCK = 16_000_000
 CALIBRATION_BINS = 10
 
@@ -24,8 +27,8 @@ class Scored:
 
     def blocks(self) -> Iterator["Scored"]:
         """A few cases at a time, which bounds the memory of a measure."""
-        step = max(1, CELLS_PER_BLOCK // self.scores.shape[1])
-        return (self[start : start + step] for start in range(0, len(self.scores), step))
+        cases, drugs = self.scores.shape
+        return (self[rows] for rows in chunks(cases, drugs, CELLS_PER_BLOCK))
 
     def ranking(self) -> Ranking:
         ranking = Ranking(self.scores[self.positive])
@@ -34,13 +37,45 @@ class Scored:
         return ranking
 
     def drug_rankings(self, cases: np.ndarray | slice = slice(None)) -> Iterator[Ranking]:
-        for start in range(0, self.scores.shape[1], 32):  # a cache line or two of each row
+        for drugs in chunks(self.scores.shape[1], cells=32):  # a cache line or two of each row
             columns = (
-                np.ascontiguousarray(matrix[cases, start : start + 32].T)
+                np.ascontiguousarray(matrix[cases, drugs].T)
                 for matrix in (self.scores, self.positive, self.negative)
             )
             for scores, positive, negative in zip(*columns, strict=True):
                 yield Ranking(scores[positive], scores[negative])
+
+
+def average_precision(ranking: Ranking) -> float:
+    return float((ranking.hits * ranking.precision).sum() / ranking.n_positive)
+
+
+def curves(ranking: Ranking, points: int = 100) -> dict[str, list[float]]:
+    """The precision-recall and ROC curves, where recall first reaches each of equal steps."""
+    at = np.searchsorted(ranking.true, np.linspace(0, ranking.n_positive, points + 1))
+    recall = ranking.true[at] / ranking.n_positive
+    found = {
+        "recall": recall,
+        "precision": ranking.precision[at],
+        "fpr": np.r_[0, ranking.false[at][1:-1] / ranking.n_negative, 1],
+        "tpr": np.r_[0, recall[1:-1], 1],
+    }
+    return {name: values.round(5).tolist() for name, values in found.items()}
+
+
+def choose_threshold(val: Scored, criterion: Criterion) -> np.ndarray:
+    """For each drug, the score from which on to say yes."""
+    overall = _best_threshold(val.ranking(), criterion)
+    if criterion != "f1_per_drug":
+        return np.full(val.scores.shape[1], overall)
+    drugs = val.drug_rankings()
+    return np.array([_best_threshold(one, "f1") if one.n_positive else overall for one in drugs])
+
+
+def _best_threshold(ranking: Ranking, criterion: Criterion) -> float:
+    true, false = ranking.true, ranking.false
+    merit = true - false if criterion == "accuracy" else true / (true + false + ranking.n_positive)
+    return float(ranking.scores[np.argmax(merit)])
 
 
 def confusion(scored: Scored, threshold: np.ndarray) -> dict[str, np.ndarray]:

@@ -1,4 +1,7 @@
-"""Measures of a ranking, from two sorted arrays and with ties shared out exactly."""
+"""A ranking as counts, from two sorted arrays and with ties shared out exactly.
+
+Models pick their epoch by its AUC, so editing this file retrains them. Measures belong elsewhere.
+"""
 
 import numpy as np
 
@@ -32,23 +35,3 @@ class Ranking:
             return None
         beaten_by = (self.hits * ((self.false + self.above) / 2)).sum()
         return float(1 - beaten_by / self.n_positive / self.n_negative)
-
-    def average_precision(self) -> float:
-        return float((self.hits * self.precision).sum() / self.n_positive)
-
-    def best_threshold(self, measure: str) -> float:
-        """The score from which on to say yes, for the highest `accuracy` or `f1`."""
-        f1 = self.true / (self.true + self.false + self.n_positive)
-        return float(self.scores[np.argmax(f1 if measure == "f1" else self.true - self.false)])
-
-    def curves(self, points: int = 100) -> dict[str, list[float]]:
-        """The precision-recall and ROC curves, where recall first reaches each of equal steps."""
-        at = np.searchsorted(self.true, np.linspace(0, self.n_positive, points + 1))
-        recall = self.true[at] / self.n_positive
-        curves = {
-            "recall": recall,
-            "precision": self.precision[at],
-            "fpr": np.r_[0, self.false[at][1:-1] / self.n_negative, 1],
-            "tpr": np.r_[0, recall[1:-1], 1],
-        }
-        return {name: values.round(5).tolist() for name, values in curves.items()}

@@ -4,10 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from drugrx.data.cohort import Cohort
-from drugrx.evaluation.assessment import scored_cells
-from drugrx.evaluation.folds import Fold
-from drugrx.evaluation.records import ones_at
+from drugrx.evaluation.metrics import Scored
+from drugrx.evaluation.schema import Schema
 
 NO_CHOICE = -1
 
@@ -27,19 +25,17 @@ def recommend(
 
 
 def recommendation_rates(
-    cohort: Cohort, fold: Fold, scores: np.ndarray, threshold: Sequence[float]
+    schema: Schema, cells: Scored, threshold: np.ndarray, prescribed: np.ndarray | None
 ) -> dict[str, float | None]:
     """How the choices turn out on the test cases. Empty without an order of preference.
 
     Only cases tested for every preferred antibiotic count, so that all models meet the same ones.
     The `doctors_` and `matched_` (the model's) rates share the cases in which both made a choice.
     """
-    schema = fold.task.schema
     if not (order := schema.preferred_columns):
         return {}
-    cells = scored_cells(fold.test, scores)
     judged = (cells.positive | cells.negative)[:, order].all(axis=1)
-    choice = recommend(scores, threshold, order)
+    choice = recommend(cells.scores, threshold, order)
     chosen = choice[:, None] == np.arange(schema.n_drugs)
     second_line = np.isin(schema.drugs, schema.second_line)
 
@@ -57,11 +53,7 @@ def recommendation_rates(
         **rates("", chosen, advised),
         "first_choice_ineffective_rate": _mean(cells.positive[advised, order[0]]),
     }
-    if "prescribed" in cohort.outcomes:
-        rows = cohort.outcomes[cohort.outcomes["prescribed"]]
-        shape = (len(cohort.cases), schema.n_drugs)
-        everyone = ones_at(rows["case"].to_numpy(), rows["drug"].to_numpy(), shape)
-        prescribed = everyone[fold.rows["test"]].astype(bool).toarray()
+    if prescribed is not None:
         both = advised & prescribed.any(axis=1)
         found["matched_cases"] = int(both.sum())
         found |= rates("matched_", chosen, both) | rates("doctors_", prescribed, both)

@@ -1,37 +1,16 @@
 """Which cells or cases go to training, validation and test."""
 
-import re
 from dataclasses import dataclass
-from typing import Literal
 
 import numpy as np
 import pandas as pd
 
 from drugrx.data.cohort import Cohort
-from drugrx.errors import InputError, UnsuitedError, unknown
+from drugrx.errors import InputError, UnsuitedError
+from drugrx.evaluation.protocol import FOLDS, SPLITS, Holdout, Protocol
 
-Holdout = Literal["pairs", "patients", "time"]
-SPLITS = {"60-20-20": 0.2, "70-15-15": 0.15, "80-10-10": 0.1, "5fold": 0.2}
-FOLDS = 5
 MAX_CELLS = 1_000_000_000
 TRAIN, VAL, TEST, UNUSED = range(4)
-
-
-def split_name(text: object) -> str:
-    """The standard spelling of `60/20/20`, `5-fold` and the like."""
-    bare = re.sub(r"[\W_]", "", str(text).lower()).removesuffix("cv")
-    for name in SPLITS:
-        if bare == name.replace("-", ""):
-            return name
-    raise unknown("split", text, SPLITS)
-
-
-@dataclass(frozen=True, kw_only=True)
-class Protocol:
-    split: str = "60-20-20"
-    holdout: Holdout = "pairs"
-    seed: int = 0
-    fold: int = 0
 
 
 @dataclass(frozen=True)

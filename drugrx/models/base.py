@@ -42,6 +42,8 @@ class Model(ABC):
     """Whether `schema.knowledge.smiles` should be looked up for it."""
     imports: ClassVar[tuple[str, ...]] = ()
     """Slow modules that `fit` imports, which a sweep then imports once for all its runs."""
+    writes: ClassVar[tuple[str, ...]] = ()
+    """Settings that name where it writes. Any other path that one names is part of a run's id."""
 
     def __post_init__(self) -> None:
         self.arrays: dict[str, np.ndarray] = {}

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from drugrx.plotting import GREY, PAGE, save_figure
 from drugrx.runs.store import Run
-from drugrx.runs.summary import mean_and_sd
+from drugrx.runs.summary import mean_and_sd, spread
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure as Canvas
@@ -46,9 +46,8 @@ class Cell:
         if not values:
             gap = Gap("The test set has too few such cells to measure this.")
             return cls(gap=gap, published=published)
-        sd = statistics.stdev(values) if len(values) > 1 else None
         text = mean_and_sd(values, digits)
-        return cls(text, runs, statistics.fmean(values), sd, published=published)
+        return cls(text, runs, statistics.fmean(values), spread(values), published=published)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -106,7 +105,7 @@ class Figure(Item):
         def marked(canvas: Canvas) -> None:
             draw(canvas)
             # A figure's file travels without its caption.
-            if any(run.record["simulated"] for run in self.runs):
+            if any(run.simulated for run in self.runs):
                 canvas.suptitle("Simulated data", x=0.99, ha="right", color=GREY, style="italic")
 
         save_figure(marked, self.size, paths, dpi)

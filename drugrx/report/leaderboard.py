@@ -5,13 +5,15 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from drugrx.evaluation.splits import SPLITS
+from drugrx.evaluation.protocol import SPLITS
 from drugrx.plotting import BLUE, PAGE, VERMILION, shortened
 from drugrx.report.blocks import Cell, Figure, Gap, Section, Table
 from drugrx.report.labels import MEASURES, MODELS, headings, model_name, split_label
-from drugrx.report.reliability import calibration
-from drugrx.report.selection import SPLIT, Catalogue, Data, Pick, overrides, own_changes
+from drugrx.report.reliability import reliability_figure
+from drugrx.report.selection import NO_VARIANT, SPLIT, Catalogue, Data, Pick
 from drugrx.report.significance import METHOD, contrasts
+from drugrx.runs.record import as_overrides
+from drugrx.runs.summary import added_measures
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure as Canvas
@@ -50,7 +52,7 @@ def _items(data: Data, main: bool) -> Iterator[Table | Figure]:
             expected = EXPECTED.get(holdout, []) if main and split == SPLIT else []
             filled = data.filled_by("leaderboard") if expected else data
             board = _board(filled, split, holdout, expected)
-            models = {run.record["model"] for pick in board.values() for run in pick.runs}
+            models = {p.found.model for p in board.values() if not isinstance(p.found, Gap)}
             if expected or models - seen:
                 seen |= models
                 suffix = f"{cohort}_{holdout}" + f"_{split}" * (split != SPLIT)
@@ -60,10 +62,10 @@ def _items(data: Data, main: bool) -> Iterator[Table | Figure]:
                 yield _table(data, board, floor, f"leaderboard{suffix}", title)
                 if main and split == SPLIT:
                     yield _chart(data, board, floor, f"leaderboard{suffix}_figure", title)
-                if holdout != "pairs" and data.record.get("target") == "administration":
+                if holdout != "pairs" and data.target == "administration":
                     yield _whole_cases(data, board, f"sets{suffix}", title)
                 if holdout != "pairs" and split == SPLIT:
-                    figure = calibration(data, board, f"calibration{suffix}", title)
+                    figure = reliability_figure(data, board, f"calibration{suffix}", title)
                     yield replace(figure, in_docs=main)
 
 
@@ -72,21 +74,21 @@ def _board(data: Data, split: str, holdout: str, expected: Sequence[str]) -> Boa
     found = [
         experiment
         for experiment in data.experiments
-        if (experiment.record["split"], experiment.record["holdout"]) == (split, holdout)
-        and not _OTHER_CELLS & experiment.record["changes"].keys()
+        if (experiment.split, experiment.holdout) == (split, holdout)
+        and not _OTHER_CELLS & experiment.changes.keys()
     ]
-    defaults = {e.record["model"] for e in found if not own_changes(e.record)}
+    defaults = {one.model for one in found if not one.changes_besides(*NO_VARIANT)}
     board = {model_name(m): data.pick(m, split=split, holdout=holdout) for m in expected}
     for experiment in found:
-        model, changes = experiment.record["model"], own_changes(experiment.record)
+        model, changes = experiment.model, experiment.changes_besides(*NO_VARIANT)
         if not changes or model not in defaults:
-            board[" ".join([model_name(model), *overrides(changes)])] = Pick(experiment)
+            board[" ".join([model_name(model), *as_overrides(changes)])] = Pick(experiment)
     return board
 
 
 def _measures(data: Data) -> tuple[str, ...]:
     """The last one ranks. Across antibiotics a ranking mostly shows which are often resisted."""
-    if data.record.get("target") == "resistance":
+    if data.target == "resistance":
         return ("auc_roc", "ap_all", "auc_per_drug")
     return ("auc_roc", "auc_per_drug", "recall_at_5", "ap_all")
 
@@ -100,6 +102,7 @@ def _ranked(board: Board, measure: str) -> Board:
 def _table(data: Data, board: Board, floor: Pick, name: str, title: str) -> Table:
     measures, picks = _measures(data), list(board.values())
     ranks, best = measures[-1], picks[0]
+    added = added_measures(run for pick in picks for run in pick.runs)
     leads = iter(
         contrasts([(pick, floor) for pick in picks if pick.found is not floor.found], ranks)
     )
@@ -115,13 +118,13 @@ def _table(data: Data, board: Board, floor: Pick, name: str, title: str) -> Tabl
         against_best = Cell() if pick is best else next(lags).p()
         seconds = pick.cell("fit_seconds", digits=1)
         seconds = replace(seconds, text=seconds.text.partition(" ")[0])
-        cells = [*(marked(pick.cell(m), m) for m in measures), against_floor, against_best, seconds]
-        rows.append([pick.label(label), *cells])
+        cells = [*(marked(pick.cell(m), m) for m in measures), against_floor, against_best]
+        rows.append([pick.label(label), *cells, *map(pick.cell, added), seconds])
     return Table(
         name=name,
         title=f"All models on {title}",
         source=data.label,
-        header=["Model", *headings(*measures), "p vs floor", "p vs best", "Fit (s)"],
+        header=["Model", *headings(*measures), "p vs floor", "p vs best", *added, "Fit (s)"],
         rows=rows,
         notes=[
             f"The order and the two-sided tests use “{MEASURES[ranks]}”. {METHOD} Fit is the mean "

@@ -20,7 +20,7 @@ COLUMNS, MOST_MODELS = 4, 16
 FEWEST_CELLS = 11  # per run, for a bin to be drawn
 
 
-def calibration(data: Data, board: Mapping[str, Pick], name: str, title: str) -> Figure:
+def reliability_figure(data: Data, board: Mapping[str, Pick], name: str, title: str) -> Figure:
     picks = [(label, pick) for label, pick in board.items() if pick.runs][:MOST_MODELS]
     columns = min(COLUMNS, max(1, len(picks)))
     rows = -(-len(picks) // columns)
@@ -57,7 +57,7 @@ def calibration(data: Data, board: Mapping[str, Pick], name: str, title: str) ->
 def pooled_bins(runs: Sequence[Run]) -> tuple[np.ndarray, np.ndarray]:
     """The mean score and observed rate of each bin, over the cells of all runs."""
     cells, predicted, observed = (
-        np.concatenate([run.record["reliability"][key] for run in runs])
+        np.concatenate([run.assessment.reliability[key] for run in runs])
         for key in ("cells", "predicted", "observed")
     )
     bins = np.minimum((predicted * CALIBRATION_BINS).astype(int), CALIBRATION_BINS - 1)

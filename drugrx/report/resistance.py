@@ -4,9 +4,9 @@ from collections.abc import Iterator, Mapping
 
 from drugrx.evaluation.disclosure import FEWEST_PATIENTS
 from drugrx.report.blocks import Cell, Gap, Section, Table
-from drugrx.report.selection import Catalogue, Pick, Settings
+from drugrx.report.selection import Catalogue, Pick
 from drugrx.report.studies import BASELINE, Study, comparison, per_drug, without_runs
-from drugrx.runs.summary import Experiment
+from drugrx.runs.record import Settings
 
 TITLE, SWEEP, MODEL = "Antibiotic resistance", "resistance", "event_gin"
 ABLATIONS: dict[str, Settings] = {  # as in sweeps/resistance.yaml
@@ -52,7 +52,7 @@ def _items(study: Study) -> Iterator[Table]:
             study, "resistance_ablation", "Parts of Event GIN", ablations, full, measures
         )
 
-    metrics = study.data.record["metrics"]
+    metrics = study.data.latest.runs[0].metrics
     if "judged_cases" in metrics:
         yield _rates(
             study,
@@ -98,14 +98,14 @@ def _rate(pick: Pick, rate: str) -> Cell:
     """Over the runs in which it is a share of enough cases."""
     if pick.gap:
         return Cell(gap=pick.gap)
-    runs = [run for run in pick.runs if _cases(run.record["metrics"], rate) >= FEWEST_PATIENTS]
+    runs = [run for run in pick.runs if _cases(run.metrics, rate) >= FEWEST_PATIENTS]
     if not runs:
         return Cell(gap=Gap(f"It would be a share of under {FEWEST_PATIENTS} cases."))
-    return Pick(Experiment(runs)).cell(rate)
+    return pick.only(runs).cell(rate)
 
 
-def _cases(metrics: Mapping[str, float], rate: str) -> float:
+def _cases(metrics: Mapping[str, float | None], rate: str) -> float:
     if rate in MATCHED_RATES:
-        return metrics.get("matched_cases", 0)
+        return metrics.get("matched_cases") or 0
     declined = 0 if rate == "no_choice_rate" else metrics.get("no_choice_rate") or 0
-    return round(metrics.get("judged_cases", 0) * (1 - declined))
+    return round((metrics.get("judged_cases") or 0) * (1 - declined))

@@ -21,12 +21,12 @@ def sections(catalogue: Catalogue) -> list[Section]:
     """A cohort with a model that none of them shows gets leaderboards of its own, at the end."""
     built = [section for build in SECTIONS for section in build(catalogue)]
     tables = [item for section in built for item in section.items if isinstance(item, Table)]
-    records = (run.record for table in tables for cell in table.cells for run in cell.runs)
-    shown = {(record["data"], record["model"]) for record in records}
+    ids = {run.experiment_id for table in tables for cell in table.cells for run in cell.runs}
     others = [
         data
         for data in catalogue.cohorts
         if data is not catalogue.main
-        and any((data.fingerprint, e.record["model"]) not in shown for e in data.experiments)
+        and {one.model for one in data.experiments}
+        > {one.model for one in data.experiments if one.experiment_id in ids}
     ]
     return [*built, *other_cohorts(others)]

@@ -5,21 +5,21 @@ from __future__ import annotations
 import shlex
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
-from functools import reduce
+from dataclasses import dataclass, field, replace
 from typing import Any
+
+from msgspec import structs
 
 from drugrx.errors import unknown
 from drugrx.report.blocks import Cell, Gap
-from drugrx.runs.planning.plan import as_typed
-from drugrx.runs.store import Run, stored_runs, unsuited
-from drugrx.runs.summary import Experiment, experiments
+from drugrx.runs.names import Experiment, named_experiments
+from drugrx.runs.record import Settings, as_overrides
+from drugrx.runs.store import Run
 
 LAUNCH = "python -m drugrx.launch -m"
 SPLIT = "60-20-20"
 LOOKUPS = ("interactions", "structures")  # noted by every run, whether or not its model reads them
-Record = Mapping[str, Any]
-Settings = Mapping[str, Any]
+NO_VARIANT = ("dataset.", "threads")  # the fingerprint covers the one, and the other rounds
 
 
 @dataclass(frozen=True)
@@ -35,56 +35,76 @@ class Pick:
     @property
     def runs(self) -> list[Run]:
         """In order of seed and fold."""
-        runs = [] if isinstance(self.found, Gap) else self.found.runs
-        return sorted(runs, key=lambda run: (run.record["seed"], run.record["fold"]))
+        return [] if isinstance(self.found, Gap) else self.found.runs
+
+    def setting(self, key: str) -> Any:
+        return None if isinstance(self.found, Gap) else self.found.setting(key)
+
+    def only(self, runs: list[Run]) -> Pick:
+        """The same name, with these runs in place of its own."""
+        return self if isinstance(self.found, Gap) else Pick(structs.replace(self.found, runs=runs))
 
     def cell(self, measure: str, published: str = "", digits: int = 3) -> Cell:
         if isinstance(self.found, Gap):
             return Cell(gap=self.found, published=published)
         values = self.found.per_seed(measure)
-        runs = [
-            run for run in self.runs if run.record["seed"] in values
-        ]  # others had too few cells
+        runs = [run for run in self.runs if run.seed in values]  # others had too few cells
         return Cell.of(values.values(), runs, digits, published)
 
     def label(self, text: str) -> Cell:
-        """A row's name, with what its model lacked as a footnote."""
-        records = [run.record for run in self.runs]
+        """A row's name, with what its model or its launch lacked as a footnote."""
+        if isinstance(found := self.found, Gap):
+            return Cell(text)
         notes = [
             f"{topic.replace('_', ' ').capitalize()}: {note.rstrip('.')}."
-            for topic, note in (records[0]["notes"] if records else {}).items()
-            if all(record["notes"].get(topic) == note for record in records)
-            and topic not in LOOKUPS
+            for topic, note in found.runs[0].notes.items()
+            if topic not in LOOKUPS and all(run.notes.get(topic) == note for run in found.runs)
         ]
+        if found.lacks_runs:
+            notes.append(
+                f"Only {len(found.runs)} of its {found.launched_runs} runs are counted yet."
+            )
         return Cell(text, note=" ".join(notes))
 
 
 @dataclass(frozen=True)
 class Data:
-    """The experiments on one prepared cohort, oldest first. There may be none."""
+    """The experiments on one prepared cohort, in the order of their launches. There may be none."""
 
     name: str
     fingerprint: str = ""
     experiments: Sequence[Experiment] = ()
-    unsuited: Sequence[Record] = ()
+    by_model: Mapping[tuple[str, str, str], list[Experiment]] = field(default_factory=dict)
+    """By model, split and holdout. Those that cannot work on this cohort are here too."""
     sweep: str = ""
 
+    @classmethod
+    def of(cls, launched: Sequence[Experiment]) -> Data:
+        by_model = defaultdict(list)
+        for one in launched:
+            by_model[one.model, one.split, one.holdout].append(one)
+        ran = [one for one in launched if one.runs]
+        return cls(ran[-1].dataset, ran[-1].data, ran, by_model)
+
     @property
-    def record(self) -> Record:
-        """That of the latest run."""
-        return self.experiments[-1].record if self.experiments else {}
+    def latest(self) -> Experiment:
+        return self.experiments[-1]
+
+    @property
+    def target(self) -> str:
+        return self.latest.target if self.experiments else ""
 
     @property
     def changes(self) -> list[str]:
-        changes = self.record.get("changes", {})
-        return overrides({k: v for k, v in changes.items() if k.startswith("dataset.")})
+        changes = self.latest.changes if self.experiments else {}
+        return as_overrides({k: v for k, v in changes.items() if k.startswith("dataset.")})
 
     @property
     def label(self) -> str:
         name = " ".join([self.name, *self.changes])
         if not self.experiments:
             return f"{name}, no runs"
-        simulated = ", simulated data" * self.record["simulated"]
+        simulated = ", simulated data" * self.latest.simulated
         return f"{name}{simulated}, fingerprint {self.fingerprint[:8]}"
 
     def filled_by(self, sweep: str) -> Data:
@@ -99,53 +119,37 @@ class Data:
         split: str = SPLIT,
         holdout: str = "pairs",
     ) -> Pick:
-        """The newest experiment that has these dotted settings, and defaults for all others."""
+        """The last launch that has these dotted settings, and defaults for all others."""
         settings = settings or {}
-
-        def matches(record: Record) -> bool:
-            return (
-                (record["model"], record["split"], record["holdout"]) == (model, split, holdout)
-                and own_changes(record).keys() <= settings.keys()
-                and all(_setting(record, key) == value for key, value in settings.items())
-            )
-
-        for experiment in reversed(self.experiments):
-            if matches(experiment.record):
-                return Pick(experiment)
-        for record in filter(matches, reversed(self.unsuited)):
-            return Pick(Gap(record["reason"].rstrip(".") + "."))
+        for one in reversed(self.by_model.get((model, split, holdout), [])):
+            if (one.runs or one.unsuited) and one.answers_to(model, settings, NO_VARIANT):
+                return Pick(one if one.runs else Gap(one.unsuited.rstrip(".") + "."))
         single = {"model": model, **settings, "split": split, "holdout": holdout, "seed": "0..9"}
         return Pick(Gap("No runs.", self.command({"sweep": self.sweep} if self.sweep else single)))
 
     def command(self, settings: Settings) -> str:
-        path = _setting(self.record, "dataset.path")
+        path = self.latest.setting("dataset.path") if self.experiments else None
         dataset = [f"dataset={self.name}", *self.changes, *[f"dataset.path={path}"] * bool(path)]
-        return f"{LAUNCH} {shlex.join([*overrides(settings), *dataset])}"
+        return f"{LAUNCH} {shlex.join([*as_overrides(settings), *dataset])}"
 
 
 @dataclass(frozen=True)
 class Catalogue:
-    """The run store, by cohort."""
+    """What was launched, by cohort."""
 
     cohorts: Sequence[Data]
-    """Every cohort that has a run, the most recently used first."""
+    """Every cohort that has a run, the most recently launched first."""
     main: Data
     """The one that the main paper's tables stand on."""
 
     @classmethod
     def open(cls, dataset: str | None = None) -> Catalogue:
         """`dataset` is a name, or the start of a fingerprint."""
-        grouped = defaultdict(list)
-        for experiment in sorted(experiments(stored_runs()), key=lambda e: e.record["finished"]):
-            grouped[experiment.record["data"]].append(experiment)
-        refused = unsuited()
-        cohorts = [
-            Data(
-                found[-1].record["dataset"], data, found, [r for r in refused if r["data"] == data]
-            )
-            for data, found in grouped.items()
-        ]
-        cohorts.sort(key=lambda data: data.record["finished"], reverse=True)
+        launched, grouped = named_experiments(), defaultdict(list)
+        for experiment in launched:
+            grouped[experiment.data].append(experiment)
+        newest_first = dict.fromkeys(one.data for one in reversed(launched) if one.runs)
+        cohorts = [Data.of(grouped[data]) for data in newest_first]
         if dataset is None:
             return cls(cohorts, _best(cohorts))
         named = [data for data in cohorts if data.name == dataset]
@@ -162,29 +166,18 @@ class Catalogue:
         return Data(names[0])
 
 
-def own_changes(record: Record) -> dict[str, Any]:
-    """What was changed of the model and the protocol. The fingerprint covers the data set."""
-    changes = record["changes"].items()
-    return {k: v for k, v in changes if not k.startswith("dataset.") and k != "threads"}
-
-
-def _fullest(cohorts: Sequence[Data]) -> Data:
-    """Of each recipe its newest cohort, and of those the one with the most experiments."""
+def newest_of_each_recipe(cohorts: Sequence[Data]) -> list[Data]:
     newest: dict[str, Data] = {}
     for data in cohorts:
         newest.setdefault(data.command({}), data)
-    return max(newest.values(), key=lambda data: len(data.experiments))
+    return list(newest.values())
+
+
+def _fullest(cohorts: Sequence[Data]) -> Data:
+    return max(newest_of_each_recipe(cohorts), key=lambda data: len(data.experiments))
 
 
 def _best(cohorts: Sequence[Data]) -> Data:
-    fitting = [d for d in cohorts if any(e.record["holdout"] == "pairs" for e in d.experiments)]
+    fitting = [d for d in cohorts if any(one.holdout == "pairs" for one in d.experiments)]
     paper = [data for data in fitting if data.name == "paper"]
     return _fullest(paper or fitting) if fitting else Data("paper")
-
-
-def _setting(record: Record, key: str) -> Any:
-    return reduce(lambda node, part: (node or {}).get(part), key.split("."), record.get("config"))
-
-
-def overrides(settings: Settings) -> list[str]:
-    return [f"{key}={as_typed(value)}" for key, value in settings.items()]

@@ -4,10 +4,11 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from drugrx.evaluation.comparison import Difference
+from drugrx.errors import InputError
+from drugrx.evaluation.comparison import Difference, holm
 from drugrx.report.blocks import Cell, Gap
 from drugrx.report.selection import Pick
-from drugrx.runs.pairing import adjusted, compare, matched
+from drugrx.runs.pairing import lead_of, matched
 from drugrx.runs.store import PREDICTIONS, Run
 
 LEVEL = 0.05
@@ -50,7 +51,7 @@ class Contrast:
 def contrasts(pairs: Sequence[tuple[Pick, Pick]], measure: str) -> list[Contrast]:
     """The first of each pair minus the second, corrected as one family."""
     raw = [_contrast(a, b, measure) for a, b in pairs]
-    corrected = iter(adjusted(one.found for one in raw if isinstance(one.found, Difference)))
+    corrected = iter(holm([one.found for one in raw if isinstance(one.found, Difference)]))
     return [
         one if isinstance(one.found, Gap) else Contrast(next(corrected), one.runs) for one in raw
     ]
@@ -67,6 +68,6 @@ def _contrast(a: Pick, b: Pick, measure: str) -> Contrast:
         return Contrast(_UNPAIRED)
     runs = [run for run in a.runs + b.runs if run.id in paired]
     try:
-        return Contrast(compare(a.found, b.found, measure), runs)
-    except (OSError, ValueError):
+        return Contrast(lead_of(a.found, b.found, measure), runs)
+    except InputError:
         return Contrast(Gap(f"With holdout=time, a test needs each run's readable {PREDICTIONS}."))

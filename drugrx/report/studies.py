@@ -7,14 +7,15 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from drugrx.evaluation.assessment import FEWEST_POSITIVES
+from msgspec.structs import replace
+
+from drugrx.evaluation.measures import FEWEST_POSITIVES
 from drugrx.report.blocks import Cell, Gap, Section, Table
 from drugrx.report.labels import MEASURES, headings, model_name, split_label
 from drugrx.report.leaderboard import HOLDOUTS
-from drugrx.report.selection import LAUNCH, Catalogue, Data, Pick, Settings
+from drugrx.report.selection import LAUNCH, Catalogue, Data, Pick, newest_of_each_recipe
 from drugrx.report.significance import METHOD, contrasts
-from drugrx.runs.store import Run
-from drugrx.runs.summary import Experiment
+from drugrx.runs.record import Settings
 
 BASELINE, RANKS = "logistic", "auc_per_drug"
 MOST_DRUGS = 12
@@ -31,15 +32,12 @@ class Study:
     @classmethod
     def all(cls, catalogue: Catalogue, target: str, sweep: str) -> Iterator[Study]:
         """Of each recipe its newest cohort, with real data before demos and simulations."""
-        newest: dict[str, Data] = {}
-        for data in catalogue.cohorts:
-            newest.setdefault(data.command({}), data)
-        for data in sorted(newest.values(), key=_order):
+        for data in sorted(newest_of_each_recipe(catalogue.cohorts), key=_order):
             protocols = Counter(
-                (run.record["split"], run.record["holdout"])
+                (experiment.split, experiment.holdout)
                 for experiment in data.experiments
-                for run in experiment.runs
-                if run.record["holdout"] != "pairs" and run.record["target"] == target
+                for _ in experiment.runs
+                if experiment.holdout != "pairs" and experiment.target == target
             )
             for (split, holdout), _ in protocols.most_common(1):
                 yield cls(data.filled_by(sweep), split, holdout)
@@ -49,7 +47,7 @@ class Study:
 
     def models(self, *expected: str) -> dict[str, Pick]:
         """Each model that ran with its defaults, best first, then the expected that did not."""
-        ran = sorted({experiment.record["model"] for experiment in self.data.experiments})
+        ran = sorted({experiment.model for experiment in self.data.experiments})
         picks = {model: self.pick(model) for model in (*expected, *ran)}
         ranked = sorted(picks, key=lambda model: -(picks[model].cell(RANKS).value or -1))
         return {model_name(m): picks[m] for m in ranked if picks[m].runs or m in expected}
@@ -62,7 +60,7 @@ class Study:
 
 
 def _order(data: Data) -> tuple[bool, bool, str]:
-    return data.record["simulated"], data.name.endswith("_demo"), data.label
+    return data.latest.simulated, data.name.endswith("_demo"), data.label
 
 
 def without_runs(title: str, sweep: str) -> Section:
@@ -102,7 +100,7 @@ def comparison(
 def per_drug(study: Study, stem: str, model: str) -> Table:
     """The AUC of a model and of the baseline, for the drugs with most positives."""
     ours, baseline = study.pick(model), study.pick(BASELINE)
-    drugs = study.data.record["per_drug"]
+    drugs = study.data.latest.runs[0].assessment.per_drug
     order = sorted(range(len(drugs["drug"])), key=lambda at: -drugs["train_positives"][at])
     names = {drugs["drug"][at]: drugs["name"][at] or drugs["drug"][at] for at in order[:MOST_DRUGS]}
     pairs = [(_on_drug(ours, drug), _on_drug(baseline, drug)) for drug in names]
@@ -126,10 +124,10 @@ def _on_drug(pick: Pick, drug: str) -> Pick:
     """The same runs, with one drug's AUC as their only metric."""
     runs = []
     for run in pick.runs:
-        table = run.record["per_drug"]
+        table = run.assessment.per_drug
         at = table["drug"].index(drug) if drug in table["drug"] else None
         if at is not None and table["tp"][at] + table["fn"][at] >= FEWEST_POSITIVES:
-            runs.append(Run(run.path, run.record | {"metrics": {"auc": table["auc"][at]}}))
+            runs.append(replace(run, metrics={"auc": table["auc"][at]}))
     if runs:
-        return Pick(Experiment(runs))
+        return pick.only(runs)
     return Pick(pick.gap or Gap(f"Under {FEWEST_POSITIVES} test cases are positive."))

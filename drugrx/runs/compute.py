@@ -1,74 +1,76 @@
 """One run, from its spec to its folder in the store."""
 
-import json
-import time
 from collections.abc import Callable
 from dataclasses import asdict
 from datetime import UTC, datetime
 from importlib.metadata import version
-from typing import Any
+from pathlib import Path
 
-import numpy as np
+import msgspec
 
-from drugrx.evaluation.assessment import assess
-from drugrx.evaluation.recommendation import recommendation_rates
-from drugrx.evaluation.splits import SPLITS
+from drugrx.data.cohort import Cohort
+from drugrx.evaluation.assessment import doctors_choices, trial_of
+from drugrx.evaluation.folds import Fold
+from drugrx.evaluation.measures import Assessment
+from drugrx.evaluation.signatures import signatures
 from drugrx.models.base import Model, Session
 from drugrx.runs import store
-from drugrx.runs.predictions import write_predictions
+from drugrx.runs.fitting import fit_and_score
+from drugrx.runs.predictions import write_all_pairs, write_predictions
+from drugrx.runs.probe import PROBE, write_probe
+from drugrx.runs.record import RunHeader, RunRecord, Size
+from drugrx.runs.remeasuring import measures_code
 from drugrx.runs.spec import Spec, library_versions
 from hpcjobs.atomic import atomic_folder
 
+AddFiles = Callable[[Path, Cohort, Fold, Model], None]
+
 
 def compute(
-    spec: Spec,
-    header: dict[str, Any],
-    session: Session,
-    derive: Callable[..., None] = lambda *_: None,
+    spec: Spec, header: RunHeader, session: Session, add_files: AddFiles | None = None
 ) -> store.Run:
-    """Fit, score and store. `header` holds the run's id and the names that it goes by."""
+    """Fit, score and store. `add_files` may write more into the folder before it appears."""
     cohort, fold = spec.open()
-    task, model = fold.task, spec.new_model()
-    model.check(task)
-    started = time.perf_counter()
-    model.fit(task, session)
-    fit_seconds = time.perf_counter() - started
+    schema, model = fold.task.schema, spec.new_model()
+    val, test, fit_seconds = fit_and_score(model, fold, session)
+    trial = trial_of(fold, val, test, spec.criterion, doctors_choices(cohort, fold.rows["test"]))
+    assessment = Assessment.of(trial)
+    if trial.all_pairs:
+        write_all_pairs(header.id, trial.all_pairs)
+    del trial  # its masks are as large as the scores
 
-    val = _checked(model, model.score(task.val.records))
-    test = _checked(model, model.score(fold.test.records)) if task.hides_rows else val
-    assessment = assess(fold, val, test, spec.criterion)
-    assessment.metrics.update(recommendation_rates(cohort, fold, test, assessment.threshold))
-    record = {
-        "format": store.FORMAT,
-        **header,
-        "spec": asdict(spec),
-        "data": spec.data,
-        "code": spec.code,
-        "versions": {"drugrx": version("drugrx"), **library_versions()},
-        "device": session.device,
-        "fit_seconds": fit_seconds,
-        "finished": datetime.now(UTC).isoformat(),
-        "size": {"cases": len(cohort.scored), "drugs": len(cohort.drugs)},
-        "notes": task.schema.knowledge.notes | session.notes,
-        **vars(assessment),
-        "history": {key: [row[key] for row in session.history] for key in _keys(session.history)},
-    }
-    path = store.runs_dir() / header["id"]
+    path = store.runs_dir() / header.id
     with atomic_folder(path) as folder:
         write_predictions(folder / store.PREDICTIONS, cohort, fold, val, test)
-        task.schema.save(folder / store.SCHEMA)
-        derive(folder, cohort, fold, model, SPLITS[spec.protocol.split])
+        schema.save(folder / store.SCHEMA)
         (folder / store.MODEL).mkdir()
         model.save(folder / store.MODEL)
-        (folder / store.RECORD).write_text(json.dumps(record))
-    return store.Run(path, record)
+        write_probe(folder / PROBE, model, schema, session.device)
+        if add_files:
+            add_files(folder, cohort, fold, model)
+        files = sorted(file for file in folder.rglob("*") if file.is_file())
+        record = RunRecord(
+            **msgspec.structs.asdict(header),
+            spec=asdict(spec),
+            code=spec.code.fingerprint,
+            versions={"drugrx": version("drugrx"), **library_versions()},
+            device=session.device,
+            fit_seconds=fit_seconds,
+            finished=datetime.now(UTC).isoformat(timespec="microseconds"),
+            size=Size(len(cohort.scored), len(cohort.drugs)),
+            notes={
+                key: str(note) for key, note in (schema.knowledge.notes | session.notes).items()
+            },
+            history=_columns(session.history),
+            measured_by=measures_code(),
+            signatures=signatures(),
+            file_sizes={str(file.relative_to(folder)): file.stat().st_size for file in files},
+        )
+        content = msgspec.to_builtins(record) | vars(assessment)
+        (folder / store.RECORD).write_bytes(msgspec.json.encode(content))  # NaN becomes null
+    return store.Run.open(path)
 
 
-def _checked(model: Model, scores: np.ndarray) -> np.ndarray:
-    if not 0 <= scores.min() <= scores.max() <= 1:  # false for NaN too
-        raise ValueError(f"{type(model).__name__} gave scores that are not probabilities.")
-    return scores
-
-
-def _keys(rows: list[dict[str, float]]) -> list[str]:
-    return list(rows[0]) if rows else []
+def _columns(rows: list[dict[str, float]]) -> dict[str, list[float | None]]:
+    keys = dict.fromkeys(key for row in rows for key in row)
+    return {key: [float(row.get(key, "nan")) for row in rows] for key in keys}

@@ -2,34 +2,29 @@
 
 import statistics
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 from drugrx.errors import InputError
-from drugrx.evaluation.comparison import Difference, holm, paired_difference
-from drugrx.evaluation.splits import SPLITS
-from drugrx.runs.store import PREDICTIONS, Run
-from drugrx.runs.summary import Experiment, setting_label
+from drugrx.evaluation.comparison import Difference, paired_difference
+from drugrx.evaluation.protocol import SPLITS
+from drugrx.runs.names import Experiment
+from drugrx.runs.store import Run
 
 
-def compare(a: Experiment, b: Experiment, measure: str) -> Difference:
+def lead_of(a: Experiment, b: Experiment, measure: str) -> Difference:
     """`a` minus `b`. Each fold of `5fold` is a pair of its own."""
     paired = matched(a, b, measure)
     if not paired:
-        raise nothing_in_common(setting_label(a.record), setting_label(b.record), measure)
-    share = SPLITS[a.record["split"]]
-    if a.record["holdout"] != "time":
+        raise nothing_in_common(a.label, b.label, measure)
+    share = SPLITS[a.split]
+    if a.holdout != "time":
         return paired_difference([difference for _, difference in paired], share)
     # The latest cases may be the same whatever the seed, and then more seeds are no more evidence.
     by_cases = defaultdict(list)
     for run, difference in paired:
-        by_cases[_test_cases(run)].append(difference)
+        by_cases[frozenset(run.cells().cases)].append(difference)
     differences = [statistics.fmean(repeats) for repeats in by_cases.values()]
     return paired_difference(differences, max(share, _overlap(list(by_cases))))
-
-
-def adjusted(differences: Iterable[Difference]) -> list[Difference]:
-    """With p-values corrected for making all these comparisons."""
-    return holm(list(differences))
 
 
 def matched(a: Experiment, b: Experiment, measure: str) -> list[tuple[Run, float]]:
@@ -47,26 +42,14 @@ def nothing_in_common(a: str, b: str, measure: str) -> InputError:
 
 def contest(experiment: Experiment) -> tuple[object, ...]:
     """Equal for experiments in which a seed gives the same folds."""
-    record = experiment.record
-    cases, drugs = record["spec"]["subset"]["cases"], tuple(record["per_drug"]["drug"])
-    return record["data"], cases, drugs, record["split"], record["holdout"]
+    cases, drugs = experiment.setting("subset.cases"), experiment.runs[0].drugs
+    return experiment.data, cases, drugs, experiment.split, experiment.holdout
 
 
 def _by_fold(experiment: Experiment, measure: str) -> dict[object, tuple[Run, float]]:
-    found: dict[object, tuple[Run, float]] = {}
     folds = contest(experiment)
-    for run in experiment.runs:
-        record = run.record
-        if (value := record["metrics"].get(measure, record.get(measure))) is not None:
-            found[folds, record["seed"], record["fold"]] = run, value
-    return found
-
-
-def _test_cases(run: Run) -> frozenset[str]:
-    import pyarrow.parquet as pq
-
-    table = pq.read_table(run.path / PREDICTIONS, columns=["case"], filters=[("part", "=", "test")])
-    return frozenset(table["case"].unique().to_pylist())
+    values = ((run, run.value(measure)) for run in experiment.runs)
+    return {(folds, run.seed, run.fold): (run, value) for run, value in values if value is not None}
 
 
 def _overlap(sets: Sequence[frozenset[str]]) -> float:

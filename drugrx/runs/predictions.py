@@ -1,19 +1,84 @@
-"""A run's `predictions.parquet`."""
+"""A run's stored scores: `predictions.parquet` and, under `pairs`, those of all pairs."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from drugrx.chunks import chunks
 from drugrx.data.cohort import Cohort
+from drugrx.errors import InputError
 from drugrx.evaluation.folds import Fold
+from drugrx.evaluation.measures import AllPairs
+from drugrx.evaluation.metrics import Scored
+from drugrx.paths import results_dir
+from hpcjobs.atomic import atomic_file
 
-CELLS_PER_GROUP = 4_000_000
+MOST_PAIRS_KEPT = 25_000_000  # 100 MB a run
 TEXT = pa.dictionary(pa.int32(), pa.string())
 COLUMNS = pa.schema(
     {"case": TEXT, "drug": TEXT, "part": TEXT, "label": pa.int8(), "score": pa.float32()}
 )
+
+
+@dataclass(frozen=True)
+class PartCells:
+    """The validation or test cells of a run, with an entry of each array per cell."""
+
+    cases: list[str]
+    """The source's ids of the cases that have a cell."""
+    drugs: Sequence[str]
+    case: np.ndarray
+    drug: np.ndarray
+    """Both are places in those lists."""
+    label: np.ndarray
+    score: np.ndarray
+
+    def said_yes(self, threshold: Sequence[float]) -> np.ndarray:
+        return self.score >= np.array(threshold)[self.drug]
+
+    def case_rows(self, cohort: Cohort) -> np.ndarray:
+        """The row of the cohort of each of `cases`."""
+        return pd.Index(cohort.cases["case"]).get_indexer(self.cases)
+
+    def drug_rows(self, cohort: Cohort) -> np.ndarray:
+        return pd.Index(cohort.drugs["drug"]).get_indexer(self.drugs)
+
+    def scored(self) -> Scored:
+        shape, cells = (len(self.cases), len(self.drugs)), (self.case, self.drug)
+        found = Scored(np.zeros(shape, np.float32), np.zeros(shape, bool), np.zeros(shape, bool))
+        found.scores[cells] = self.score
+        found.positive[cells], found.negative[cells] = self.label, ~self.label
+        return found
+
+
+def read_cells(path: Path, part: str, drugs: Sequence[str]) -> PartCells:
+    try:
+        table = pq.read_table(
+            path,
+            columns=["case", "drug", "label", "score"],
+            filters=[("part", "=", part)],
+            read_dictionary=["case", "drug"],
+        )
+    except (OSError, pa.ArrowException) as error:
+        raise InputError(f"{path} is missing or damaged ({str(error)[:120]}).") from error
+    case, drug = (table[name].combine_chunks() for name in ("case", "drug"))
+    used = np.bincount(case.indices, minlength=len(case.dictionary)) > 0
+    columns = pd.Index(drugs).get_indexer(drug.dictionary.to_pylist())
+    if not len(table) or (columns < 0).any():
+        raise InputError(f"{path} does not hold this run's {part} cells.")
+    return PartCells(
+        case.dictionary.filter(used).to_pylist(),
+        drugs,
+        (np.cumsum(used, dtype=np.int32) - 1)[case.indices.to_numpy()],
+        columns.astype(np.int32)[drug.indices.to_numpy()],
+        table["label"].to_numpy() == 1,
+        table["score"].to_numpy(),
+    )
 
 
 def write_predictions(
@@ -25,12 +90,10 @@ def write_predictions(
     options = {"store_schema": False, "use_dictionary": ["case", "drug", "part"]}
     with pq.ParquetWriter(path, COLUMNS, **options) as writer:
         for name, part, scores in (("val", fold.task.val, val), ("test", fold.test, test)):
-            step = max(1, CELLS_PER_GROUP * len(part) // part.n_cells)
-            for start in range(0, len(part), step):
-                rows = slice(start, start + step)
+            for rows in chunks(len(part), part.n_cells / len(part)):
                 row, drug, label = part.cells(rows)
                 columns = [
-                    _text(row - start, cases.take(fold.rows[name][rows]).to_pylist()),
+                    _text(row - rows.start, cases.take(fold.rows[name][rows]).to_pylist()),
                     _text(drug, drugs),
                     _text(np.zeros_like(drug), [name]),
                     label.view(np.int8),
@@ -41,3 +104,27 @@ def write_predictions(
 
 def _text(codes: np.ndarray, values: list[str]) -> pa.DictionaryArray:
     return pa.DictionaryArray.from_arrays(codes.astype(np.int32, copy=False), values, safe=False)
+
+
+def _all_pairs_file(run_id: str) -> Path:
+    """Not in the run's folder, of which only the predictions must be left out to share it."""
+    return results_dir() / "all_pairs" / f"{run_id}.parquet"
+
+
+def write_all_pairs(run_id: str, found: AllPairs) -> None:
+    cells = found.cells
+    if cells.scores.size <= MOST_PAIRS_KEPT:
+        columns = {name: matrix.ravel() for name, matrix in vars(cells).items()}
+        columns["has_record"] = found.has_record.repeat(cells.scores.shape[1])
+        options = {"compression": "zstd", "use_dictionary": False, "write_statistics": False}
+        with atomic_file(_all_pairs_file(run_id)) as draft:
+            pq.write_table(pa.table(columns), draft, **options)
+
+
+def read_all_pairs(run_id: str, drugs: int) -> AllPairs | None:
+    try:
+        table = pq.ParquetFile(_all_pairs_file(run_id)).read()
+        *cells, has_record = (column.to_numpy().reshape(-1, drugs) for column in table.columns)
+        return AllPairs(Scored(*cells), has_record[:, 0])
+    except (OSError, ValueError, TypeError):
+        return None

@@ -4,58 +4,31 @@ from __future__ import annotations
 
 import importlib
 import json
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from functools import cache
 from importlib.metadata import version
-from typing import Any, Literal
+from typing import Any
 
-import numpy as np
+import msgspec
+from pydantic import TypeAdapter
 
+from drugrx.code_hash import Code, code_of
 from drugrx.data.cache import open_cohort
 from drugrx.data.cohort import Cohort
 from drugrx.data.drugs.knowledge import Knowledge
-from drugrx.errors import InputError, UnsuitedError
-from drugrx.evaluation.assessment import Criterion
 from drugrx.evaluation.folds import Fold
-from drugrx.evaluation.splits import Protocol, assign
-from drugrx.fingerprint import code_fingerprint, digest
+from drugrx.evaluation.metrics import Criterion
+from drugrx.evaluation.protocol import Protocol
+from drugrx.fingerprint import digest
 from drugrx.models.base import Model
 from drugrx.paths import results_dir
-from drugrx.runs.protected import is_protected
-from drugrx.settings import at_least
+from drugrx.runs.fitting import Subset, divided
+from drugrx.runs.named_files import named_modules
+from drugrx.runs.store import read_json
 from hpcjobs.atomic import write_atomically
 
 LIBRARIES = ("numpy", "pandas", "scipy", "scikit-learn", "torch")
-
-
-@dataclass(frozen=True, kw_only=True)
-class Subset:
-    """The part of a cohort that a run uses."""
-
-    cases: int = at_least(0, 0)
-    drugs: Literal["all", "mapped"] = "all"
-    without: list[str] = field(default_factory=list)
-    protected: bool = True
-
-    def of(self, cohort: Cohort, knowledge: Knowledge, seed: int) -> Cohort:
-        dropped = list(self.without)
-        if not self.protected:
-            dropped += filter(is_protected, cohort.attributes + cohort.event_kinds)
-        try:
-            cohort = cohort.without(dropped) if dropped else cohort
-        except InputError as error:
-            raise UnsuitedError(f"subset.without: {error}") from error
-        if self.drugs == "mapped":
-            if not knowledge.smiles:
-                why = knowledge.notes.get("structures", "none was looked up")
-                raise UnsuitedError(f"No drug has a known structure: {why}")
-            cohort = cohort.keep_drugs(cohort.drugs["drug"].isin(knowledge.smiles).to_numpy())
-        if self.cases > len(cohort.scored):
-            raise UnsuitedError(f"subset.cases={self.cases}, of {len(cohort.scored):,} cases.")
-        if 0 < self.cases < len(cohort.scored):
-            rng = np.random.default_rng([seed, 1])
-            cohort = cohort.scoring_only(rng.permutation(cohort.scored)[: self.cases])
-        return cohort
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -69,56 +42,52 @@ class Spec:
     model: dict[str, Any]
     """`_target_` and every setting."""
     threads: int
+    files: dict[str, str] = field(default_factory=dict)
+    """The fingerprint of each file or folder that a setting of the model names."""
 
     @classmethod
     def from_json(cls, fields: dict[str, Any]) -> Spec:
-        nested = {"subset": Subset(**fields["subset"]), "protocol": Protocol(**fields["protocol"])}
-        return cls(**{**fields, **nested})
+        return msgspec.convert(fields, cls)
 
     @property
-    def code(self) -> str:
+    def code(self) -> Code:
         module = model_class(self.model["_target_"]).__module__
-        return code_fingerprint("drugrx.runs.compute", module)
+        return code_of(module, "drugrx.runs.fitting", *named_modules(self.model))
 
     @property
-    def experiment(self) -> str:
+    def experiment_id(self) -> str:
         """Shared by the seeds and folds of one setting, and by nothing else."""
         setting = asdict(self)
         del setting["protocol"]["seed"], setting["protocol"]["fold"]
         series = {name: number.split(".")[:2] for name, number in library_versions().items()}
-        return digest([setting, self.code, series])
+        return digest([setting, self.code.fingerprint, series])
 
     def new_model(self) -> Model:
-        return new_model(self.model)
+        settings = {key: value for key, value in self.model.items() if key != "_target_"}
+        return TypeAdapter(model_class(self.model["_target_"])).validate_python(settings)
 
     def open(self) -> tuple[Cohort, Fold]:
-        knowledge = Knowledge(
-            **json.loads((results_dir() / "knowledge" / self.knowledge).read_text())
-        )
-        cohort = self.subset.of(open_cohort(self.data), knowledge, self.protocol.seed)
-        return cohort, Fold.of(cohort, assign(cohort, self.protocol), knowledge)
+        knowledge = read_json(results_dir() / "knowledge" / self.knowledge, Knowledge)
+        return divided(open_cohort(self.data), knowledge, self.subset, self.protocol)
 
 
-def run_id(experiment: str, seed: int, fold: int) -> str:
-    return digest([experiment, seed, fold])
+def run_id(experiment_id: str, seed: int, fold: int) -> str:
+    return digest([experiment_id, seed, fold])
 
 
 def keep_knowledge(knowledge: Knowledge) -> str:
     """Store it for the workers, which then need neither the user's files nor the lookup."""
-    path = results_dir() / "knowledge" / digest(vars(knowledge))
-    if not path.exists():
-        write_atomically(path, json.dumps(vars(knowledge)))
+    path, text = results_dir() / "knowledge" / digest(vars(knowledge)), json.dumps(vars(knowledge))
+    with suppress(OSError):
+        if path.read_bytes() == text.encode():
+            return path.name
+    write_atomically(path, text)
     return path.name
 
 
 def model_class(target: str) -> type[Model]:
     module, _, name = target.rpartition(".")
     return getattr(importlib.import_module(module), name)
-
-
-def new_model(config: dict[str, Any]) -> Model:
-    settings = {key: value for key, value in config.items() if key != "_target_"}
-    return model_class(config["_target_"])(**settings)
 
 
 @cache

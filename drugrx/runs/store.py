@@ -2,44 +2,95 @@
 
 from __future__ import annotations
 
-import json
-from dataclasses import dataclass
+import os
+import sys
+import uuid
+from collections.abc import Iterable
+from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, TypeVar
+
+from msgspec import Struct, field
 
 from drugrx.errors import InputError
 from drugrx.paths import results_dir
-from hpcjobs.atomic import write_atomically
+from drugrx.runs.record import FORMAT, RunRecord, decoded
+from hpcjobs.ledger import names_in
 
 if TYPE_CHECKING:
     import pandas as pd
 
-FORMAT = 1
+    from drugrx.evaluation.measures import Assessment
+    from drugrx.runs.predictions import PartCells
+
+T = TypeVar("T")
+
 RECORD, PREDICTIONS, SCHEMA, MODEL = "run.json", "predictions.parquet", "schema.json", "model"
+MOST_NAMED = 20
 
 
-@dataclass(frozen=True)
-class Run:
-    path: Path
-    record: dict[str, Any]
-    """The content of `run.json`."""
+class _DrugColumn(Struct):
+    drug: list[str]
+
+
+class _Drugs(Struct):
+    per_drug: _DrugColumn
+
+
+class Run(Struct, kw_only=True, dict=True):
+    """The few fields of a stored run that every table needs. The rest is read when asked for."""
+
+    format: int
+    id: str
+    experiment_id: str = field(name="experiment")
+    seed: int
+    fold: int
+    data: str
+    simulated: bool
+    fit_seconds: float
+    finished: str
+    notes: dict[str, str]
+    metrics: dict[str, int | float | None]
+    measured_by: str = ""
+    folder: str = ""
+    measured_in: str = ""
+    """The file of its assessment, if that is no longer the one in `run.json`."""
 
     @classmethod
-    def open(cls, path: Path) -> Run:
-        try:
-            record = json.loads((path / RECORD).read_bytes())
-        except (OSError, ValueError) as error:
-            raise InputError(
-                f"{path / RECORD} is missing or damaged ({error}). "
-                f"Remove {path} and launch that run again."
-            ) from error
-        if record["format"] > FORMAT:
-            raise InputError(f"{path} was stored by a newer drugrx. Upgrade to read it.")
-        return cls(path, record)
+    def open(cls, folder: Path | str) -> Run:
+        """With its measures as they were stored. `remeasuring` brings them up to date."""
+        run = read_json(f"{folder}/{RECORD}", cls)
+        if run.format > FORMAT:
+            raise InputError(f"{folder} was stored by a newer drugrx. Upgrade to read it.")
+        run.folder, run.measured_in = str(folder), ""
+        return run
 
     @property
-    def id(self) -> str:
-        return self.record["id"]
+    def path(self) -> Path:
+        return Path(self.folder)
+
+    @cached_property
+    def record(self) -> RunRecord:
+        """It holds the name that the run was first launched under, which may have moved on."""
+        return read_json(self.path / RECORD, RunRecord)
+
+    @cached_property
+    def assessment(self) -> Assessment:
+        from drugrx.evaluation.measures import Assessment
+
+        return read_json(self.measured_in or self.path / RECORD, Assessment)
+
+    @cached_property
+    def drugs(self) -> tuple[str, ...]:
+        return tuple(read_json(f"{self.folder}/{RECORD}", _Drugs).per_drug.drug)
+
+    def value(self, measure: str) -> float | None:
+        return self.fit_seconds if measure == "fit_seconds" else self.metrics.get(measure)
+
+    def cells(self, part: str = "test") -> PartCells:
+        from drugrx.runs.predictions import read_cells
+
+        return read_cells(self.path / PREDICTIONS, part, self.drugs)
 
     def predictions(self) -> pd.DataFrame:
         import pandas as pd
@@ -47,37 +98,74 @@ class Run:
         return pd.read_parquet(self.path / PREDICTIONS)
 
 
+def read_json(file: Path | str, kind: type[T]) -> T:
+    try:
+        with open(file, "rb", buffering=0) as stream:  # noqa: PTH123 (a Path doubles the time)
+            return decoded(stream.read(), kind)
+    except (OSError, ValueError) as error:
+        raise InputError(f"{file} is missing or damaged ({error}).") from error
+
+
 def runs_dir() -> Path:
     return results_dir() / "runs"
 
 
-def stored_runs() -> list[Run]:
-    """Every finished run, oldest first."""
-    runs = [Run.open(path) for path in runs_dir().glob("[!.]*/")]
-    return sorted(runs, key=lambda run: (run.record["finished"], run.id))
+def stored_runs(ids: Iterable[str] | None = None) -> list[Run]:
+    """Every finished run, or those of these ids, whether or not a name points to it. Oldest first.
+
+    A folder that holds no run, or a copy of one, is named on stderr and skipped.
+    """
+    root, skipped = str(runs_dir()), []
+    folders = [name for name in names_in(runs_dir()) if not name.startswith(".")]
+    opened = []
+    for name in sorted(folders if ids is None else set(ids).intersection(folders)):
+        try:
+            run = Run.open(f"{root}{os.sep}{name}")
+            opened.append((name != run.id, run))
+        except InputError as error:
+            skipped.append(str(error))
+    runs: dict[str, Run] = {}
+    for _, run in sorted(opened, key=lambda pair: pair[0]):
+        if (first := runs.setdefault(run.id, run)) is not run:
+            skipped.append(f"{run.folder} is a copy of {first.folder}.")
+    say_skipped(skipped)
+    return sorted(runs.values(), key=lambda run: (run.finished, run.id))
+
+
+def say_skipped(reasons: list[str]) -> None:
+    for reason in reasons[:MOST_NAMED]:
+        print(f"Skipped: {reason}", file=sys.stderr)
+    if len(reasons) > MOST_NAMED:
+        print(f"Skipped {len(reasons) - MOST_NAMED:,} more.", file=sys.stderr)
 
 
 def find_run(name: str) -> Run:
     """The run in the folder `name`, or the stored one whose id starts with it."""
     if (Path(name) / RECORD).exists():
-        return Run.open(Path(name))
-    matches = [path for path in runs_dir().glob("[!.]*/") if path.name.startswith(name)]
-    if len(matches) != 1:
+        return Run.open(name)
+    found = stored_runs(folder for folder in names_in(runs_dir()) if folder.startswith(name))
+    if len(found) != 1:
         raise InputError(
-            f"'{name}' is not a run's folder, and {len(matches)} ids in {runs_dir()} start with "
+            f"'{name}' is not a run's folder, and {len(found)} ids in {runs_dir()} start with "
             "it. `drugrx results --csv` lists the runs."
         )
-    return Run.open(matches[0])
+    return found[0]
 
 
-def keep_unsuited(header: dict[str, Any]) -> None:
-    """Record why a setting cannot work, so that the report can say so."""
-    write_atomically(
-        results_dir() / "unsuited" / f"{header['experiment']}.json", json.dumps(header)
-    )
+def is_damaged(run_id: str) -> bool:
+    """Whether what has this run's place is not that run, whole. A file may have been deleted."""
+    folder = runs_dir() / run_id
+    try:
+        record = read_json(folder / RECORD, RunRecord)
+    except InputError:
+        return True
+    sizes = {folder / name: size for name, size in record.file_sizes.items()}
+    return record.id != run_id or any(f.exists() and f.stat().st_size != sizes[f] for f in sizes)
 
 
-def unsuited() -> list[dict[str, Any]]:
-    """The names and the `reason` of each setting that was left out, oldest first."""
-    files = sorted((results_dir() / "unsuited").glob("[!.]*.json"), key=lambda f: f.stat().st_mtime)
-    return [json.loads(file.read_bytes()) for file in files]
+def set_aside(run_id: str) -> None:
+    """Free a damaged run's place, so that it is computed again. Nothing is deleted."""
+    target = results_dir() / "damaged" / f"{run_id}-{uuid.uuid4().hex[:6]}"
+    target.parent.mkdir(exist_ok=True)
+    (runs_dir() / run_id).rename(target)
+    print(f"Run {run_id} is damaged, and runs again. What was left is {target}.", file=sys.stderr)

@@ -1,50 +1,41 @@
-"""Runs grouped into experiments, with a mean and spread over seeds."""
+"""Which measures the lists show, and how a mean over seeds is written."""
 
+import math
 import statistics
-from collections import defaultdict
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Iterable
 
 from drugrx.runs.store import Run
 
-
-@dataclass(frozen=True)
-class Experiment:
-    """The runs that share data, settings and code, and differ in seed or fold."""
-
-    runs: list[Run]
-
-    @property
-    def record(self) -> dict[str, Any]:
-        return self.runs[-1].record
-
-    def per_seed(self, measure: str) -> dict[int, float]:
-        """A metric or `fit_seconds`. Folds overlap in training, so they are averaged first."""
-        folds = defaultdict(list)
-        for run in self.runs:
-            value = run.record["metrics"].get(measure, run.record.get(measure))
-            if value is not None:
-                folds[run.record["seed"]].append(value)
-        return {seed: statistics.fmean(folds[seed]) for seed in sorted(folds)}
+OF_THE_PAPER = ("auc_roc", "auc_pr", "f1_macro", "f1_weighted", "accuracy")
+HARDER = ("ap_all", "recall_at_5", "auc_per_drug")
+WHOLE_CASES = ("jaccard", "f1_cases", "exact_match", "calibration_error", "interaction_rate")
+LISTED = OF_THE_PAPER + HARDER + WHOLE_CASES
+IN_THE_REPORT_ALONE = (
+    *("precision", "recall", "f1", "tp", "fp", "tn", "fn", "judged_cases", "matched_cases"),
+    *("no_choice_rate", "ineffective_rate", "second_line_rate", "first_choice_ineffective_rate"),
+    *("matched_ineffective_rate", "matched_second_line_rate"),
+    *("doctors_ineffective_rate", "doctors_second_line_rate"),
+)
 
 
-def experiments(runs: Iterable[Run]) -> list[Experiment]:
-    groups = defaultdict(list)
+def added_measures(runs: Iterable[Run]) -> list[str]:
+    """Those that a user has written. Every list and leaderboard gives them a column."""
+    names: set[str] = set()
     for run in runs:
-        groups[run.record["experiment"]].append(run)
-    return [Experiment(group) for group in groups.values()]
+        names.update(run.metrics)
+    return sorted(names.difference(LISTED, IN_THE_REPORT_ALONE))
+
+
+def spread(values: list[float]) -> float | None:
+    """The sample's standard deviation. `statistics.stdev` is exact, and 20 times as slow."""
+    mean = statistics.fmean(values)
+    squares = math.fsum((value - mean) ** 2 for value in values)
+    return math.sqrt(squares / (len(values) - 1)) if len(values) > 1 else None
 
 
 def mean_and_sd(values: Iterable[float], digits: int = 3) -> str:
     values = list(values)
     if not values:
         return "–"
-    mean = f"{statistics.fmean(values):.{digits}f}"
-    return f"{mean} ± {statistics.stdev(values):.{digits}f}" if len(values) > 1 else mean
-
-
-def setting_label(header: Mapping[str, Any]) -> str:
-    """A run's setting as overrides, without its seed."""
-    names = [f"{key}={header[key]}" for key in ("dataset", "model", "split", "holdout")]
-    return " ".join([*names, header["variant"]]).strip()
+    mean, sd = f"{statistics.fmean(values):.{digits}f}", spread(values)
+    return mean if sd is None else f"{mean} ± {sd:.{digits}f}"

@@ -55,7 +55,7 @@ def test_a_run_shows_the_disparity_whether_or_not_it_used_the_attribute(tmp_path
     assert row["expected"] == pytest.approx(len(public) * len(treated) / len(cases), rel=0.01)
 
     cells = Run.open(run).predictions().query("part == 'test' and case in @public")
-    yes = cells["score"] >= Run.open(run).record["threshold"][0]
+    yes = cells["score"] >= Run.open(run).assessment.threshold[0]
     (_, false_positive), (false_negative, _) = confusion_matrix(
         cells["label"], yes, normalize="true"
     )

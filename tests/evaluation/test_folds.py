@@ -11,6 +11,7 @@ from drugrx.data.synthetic import Synthetic
 from drugrx.errors import InputError, UnsuitedError
 from drugrx.evaluation import splits
 from drugrx.evaluation.folds import Fold
+from drugrx.evaluation.protocol import split_name
 from drugrx.evaluation.records import MAX_HISTORY, earlier_cases
 from drugrx.evaluation.splits import SPLITS, TEST, TRAIN, VAL, Protocol, assign, cell_numbers
 from drugrx.testing import fold_of, small_cohort
@@ -106,7 +107,7 @@ def test_vocabularies_and_scales_know_nothing_of_held_out_cases():
 
 @pytest.mark.parametrize("typed", ["60/20/20", "60_20_20", 602020, "60:20:20", " 60-20-20"])
 def test_spellings_of_a_split(typed):
-    assert splits.split_name(typed) == "60-20-20"
+    assert split_name(typed) == "60-20-20"
 
 
 def test_what_cannot_be_split_says_why(monkeypatch):

@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 from sklearn import metrics as sk
 
 from drugrx.evaluation import metrics
-from drugrx.evaluation.assessment import assess, choose_threshold
-from drugrx.evaluation.metrics import Scored
+from drugrx.evaluation.assessment import assess
+from drugrx.evaluation.metrics import Scored, choose_threshold
 from drugrx.testing import fold_of, small_cohort
 
 seeds = st.integers(0, 10**6)
@@ -39,7 +39,9 @@ def test_the_papers_measures_are_scikit_learns(seed):
     scored = drawn(seed)
     (label, score), ranking = flat(scored), scored.ranking()
     assert ranking.auc() == pytest.approx(sk.roc_auc_score(label, score))
-    assert ranking.average_precision() == pytest.approx(sk.average_precision_score(label, score))
+    assert metrics.average_precision(ranking) == pytest.approx(
+        sk.average_precision_score(label, score)
+    )
     counts = metrics.confusion(scored, np.full(6, 0.5))
     found, yes = metrics.decision_measures(**{k: v.sum() for k, v in counts.items()}), score >= 0.5
     assert found == pytest.approx(

@@ -8,6 +8,7 @@ from hypothesis.extra.numpy import arrays
 from drugrx.data.cohort import About, Cohort
 from drugrx.data.synthetic import Synthetic
 from drugrx.errors import InputError
+from drugrx.evaluation.assessment import doctors_choices, scored_cells
 from drugrx.evaluation.folds import Fold
 from drugrx.evaluation.recommendation import recommend, recommendation_rates
 from drugrx.evaluation.schema import Schema
@@ -45,6 +46,12 @@ def fold_of(cohort):
     return Fold.of(cohort, Assignment("patients", cohort.scored, parts))
 
 
+def rates(cohort, scores):
+    fold = fold_of(cohort)
+    cells, prescribed = scored_cells(fold.test, scores), doctors_choices(cohort, fold.rows["test"])
+    return recommendation_rates(fold.task.schema, cells, np.full(3, 0.5), prescribed)
+
+
 @pytest.fixture
 def cohort():
     return cohort_of(CASES[:2] + CASES)
@@ -63,7 +70,7 @@ def test_the_choice_is_the_first_under_its_threshold(scores, threshold, order):
 def test_rates_of_the_model_and_of_the_doctors(cohort):
     cohort = cohort.preferring(["nit", "SXT", "CIP"], ["CIP"])
     scores = np.array([[0.9 if mark == "R" else 0.1 for mark in case[1]] for case in CASES])
-    assert recommendation_rates(cohort, fold_of(cohort), scores, [0.5] * 3) == pytest.approx(
+    assert rates(cohort, scores) == pytest.approx(
         {
             "judged_cases": 5,
             "no_choice_rate": 1 / 5,
@@ -81,9 +88,9 @@ def test_rates_of_the_model_and_of_the_doctors(cohort):
 
 def test_without_a_choice_or_an_order_there_is_no_rate(cohort):
     scores = np.ones((len(CASES), 3))
-    assert recommendation_rates(cohort, fold_of(cohort), scores, [0.5] * 3) == {}
+    assert rates(cohort, scores) == {}
     cohort = cohort.preferring(DRUGS, [])
-    found = recommendation_rates(cohort, fold_of(cohort), scores, [0.5] * 3)
+    found = rates(cohort, scores)
     assert (found["no_choice_rate"], found["ineffective_rate"]) == (1, None)
 
 

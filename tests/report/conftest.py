@@ -61,9 +61,7 @@ def templates(trained, results):
     """Copies those runs to this test's store, and gives one for each holdout."""
     shutil.copytree(trained.results, results)
     runs = stored_runs()
-    return [
-        run for run in runs if run.record["model"] == "ours" or run.record["holdout"] != "pairs"
-    ]
+    return [run for run in runs if run.record.model == "ours" or run.record.holdout != "pairs"]
 
 
 def items(dataset=None):

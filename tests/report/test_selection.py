@@ -7,10 +7,11 @@ import pytest
 from drugrx.errors import InputError
 from drugrx.report.blocks import Table
 from drugrx.report.selection import LAUNCH, Catalogue
+from drugrx.runs.names import named_experiments
 from drugrx.runs.planning.config import points
 from drugrx.runs.store import stored_runs
 from tests.report.conftest import by_row, items
-from tests.report.stores import fill, rewrite
+from tests.report.stores import fill
 
 
 def tables():
@@ -67,19 +68,18 @@ def test_other_settings_never_enter_a_cell(trained, templates):
     assert tables()["table01"] == before
 
 
-def test_the_newest_code_alone_fills_a_cell(trained, templates):
-    (newer,) = fill(["model=ours", "seed=2", *trained.dataset], templates)
-    rewrite(newer, experiment="changed code")
-    cell = by_row(tables()["table01"])["Accuracy"]["GCN (the paper's model)"]
-    assert [run.id for run in cell.runs] == [newer.id]
-    assert cell.value == newer.record["metrics"]["accuracy"]
+@pytest.mark.parametrize("change", ["knowledge.interactions=none", "model.linear_path=false"])
+def test_a_setting_that_is_no_path_makes_a_row_of_its_own(trained, templates, change):
+    (plain,) = fill(["model=multitask", *trained.dataset], templates)
+    fill(["model=multitask", change, *trained.dataset], templates)
+    assert Catalogue.open().main.pick("multitask").runs == [plain]
+    assert [one.variant for one in named_experiments()][-2:] == ["", change]
 
 
 def test_folds_are_averaged_within_a_seed(trained, templates):
     runs = fill(["model=ours", "split=5fold", "seed=0..2", *trained.dataset], templates)
     means = [
-        statistics.mean(r.record["metrics"]["accuracy"] for r in runs if r.record["seed"] == seed)
-        for seed in range(3)
+        statistics.mean(r.metrics["accuracy"] for r in runs if r.seed == seed) for seed in range(3)
     ]
     cell = by_row(tables()["table04"])["5-fold CV"]["Accuracy"]
     assert len(cell.runs) == 15
@@ -91,20 +91,20 @@ def test_each_table_has_one_cohort_and_no_cohort_is_lost(templates):
         fill(["model=popularity", f"dataset.cases={cases}", "split=5fold"], templates)
     cohorts = {}
     for name, table in tables().items():
-        cohorts[name] = {run.record["data"] for cell in table.cells for run in cell.runs}
+        cohorts[name] = {run.data for cell in table.cells for run in cell.runs}
         assert len(cohorts[name]) <= 1
         assert ("simulated data" in table.source) == ("synthetic" in name)
-    assert set().union(*cohorts.values()) == {run.record["data"] for run in stored_runs()}
+    assert set().union(*cohorts.values()) == {run.data for run in stored_runs()}
 
 
 def test_the_main_cohort_is_the_fullest_or_the_one_asked_for(templates):
     (run,) = fill(["model=popularity", "dataset.cases=200"], templates)
     assert Catalogue.open().main.name == "tables"
-    for asked in ("synthetic", run.record["data"][:6]):
-        assert Catalogue.open(asked).main.fingerprint == run.record["data"]
+    for asked in ("synthetic", run.data[:6]):
+        assert Catalogue.open(asked).main.fingerprint == run.data
     with pytest.raises(InputError, match="Did you mean 'synthetic'"):
         Catalogue.open("syntetic")
-    rewrite(run, dataset="paper")
+    fill(["model=popularity", "dataset.cases=200"], templates, {"dataset": "paper"})
     assert Catalogue.open().main.name == "paper"
 
 

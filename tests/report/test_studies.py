@@ -8,7 +8,7 @@ import pytest
 
 from drugrx.plotting import save_figure
 from drugrx.report.resistance import ABLATIONS
-from drugrx.report.selection import Catalogue, own_changes
+from drugrx.report.selection import Catalogue
 from drugrx.runs.planning.config import points
 from drugrx.runs.store import stored_runs
 from tests.report.conftest import by_row, items, launch
@@ -71,9 +71,9 @@ def report(made, results):
 
 
 def runs_of(model, target):
-    runs = [run for run in stored_runs() if not own_changes(run.record)]
-    runs = [run for run in runs if (run.record["model"], run.record["target"]) == (model, target)]
-    return sorted(runs, key=lambda run: run.record["seed"])
+    runs = [run for run in stored_runs() if not run.record.changes_besides("dataset.")]
+    runs = [run for run in runs if (run.record.model, run.record.target) == (model, target)]
+    return sorted(runs, key=lambda run: run.seed)
 
 
 def test_frequencies_and_dependencies_are_the_cohorts_and_hide_small_counts(made, report):
@@ -98,7 +98,7 @@ def test_the_forest_plot_shows_the_odds_ratios_of_the_test_cases(made, report, t
     run = runs_of("multitask", "administration")[0]
     cells = run.predictions().query("part == 'test' and drug == 'insulin'")
     ill = made[1].iloc[cells["case"].astype(int)]
-    sides = {"Doctors": cells["label"] == 1, "Model": cells["score"] >= run.record["threshold"][0]}
+    sides = {"Doctors": cells["label"] == 1, "Model": cells["score"] >= run.assessment.threshold[0]}
     for axes, disease in zip(drawn, ("kidney", "obesity"), strict=True):
         assert [label.get_text() for label in axes.get_yticklabels()] == [disease]
         for line in axes.lines[:2]:
@@ -117,7 +117,7 @@ def test_only_diseases_of_enough_patients_are_compared(report):
 def test_a_drugs_difference_is_paired_by_seed(report):
     rows = by_row(report()["prescription_drugs"])
     ours, theirs = (
-        np.array([run.record["per_drug"]["auc"][1] for run in runs_of(model, "administration")])
+        np.array([run.assessment.per_drug["auc"][1] for run in runs_of(model, "administration")])
         for model in ("multitask", "logistic")
     )
     assert rows["metformin"]["Difference"].value == pytest.approx((ours - theirs).mean())
@@ -127,9 +127,7 @@ def test_a_drugs_difference_is_paired_by_seed(report):
 def test_recommendations_stand_beside_the_doctors(report):
     found = report()
     rates, doctors = by_row(found["recommendation"]), by_row(found["recommendation_doctors"])
-    expected = [
-        run.record["metrics"]["ineffective_rate"] for run in runs_of("logistic", "resistance")
-    ]
+    expected = [run.metrics["ineffective_rate"] for run in runs_of("logistic", "resistance")]
     assert rates["Logistic regression"]["Ineffective"].value == pytest.approx(np.mean(expected))
     assert doctors["Event GIN"]["Second-line, doctors"].value == 1
     assert doctors["Event GIN"]["Second-line, model"].value < 0.2

@@ -12,7 +12,7 @@ from drugrx.report.paper.outcomes import Patients
 from drugrx.report.reliability import pooled_bins
 from drugrx.report.selection import Catalogue
 from tests.report.conftest import AWKWARD, by_row, items
-from tests.report.stores import fill, rewrite
+from tests.report.stores import fill
 
 SCORERS = {"Accuracy": metrics.accuracy_score, "F1": metrics.f1_score}
 
@@ -21,7 +21,7 @@ def decided(model="ours", holdout="pairs"):
     """The test rows of each run, read the plain way."""
     for run in Catalogue.open().main.pick(model, holdout=holdout).runs:
         rows = run.predictions().query("part == 'test'")
-        yield rows.assign(yes=rows["score"] >= run.record["threshold"][0])
+        yield rows.assign(yes=rows["score"] >= run.assessment.threshold[0])
 
 
 def test_drug_rows_equal_scikit_learn(templates):
@@ -85,8 +85,8 @@ def test_only_drops_beyond_noise_get_a_share(trained, templates):
 
 def test_a_users_own_model_joins_the_leaderboard(trained, templates):
     fill(["model=popularity", "seed=2..5", *trained.dataset], templates)
-    for run in fill(["model=logistic", "seed=2..5", *trained.dataset], templates, ap_all=0.2):
-        rewrite(run, model="mine")
+    mine = ["model=logistic", "seed=2..5", *trained.dataset]
+    fill(mine, templates, {"model": "mine"}, ap_all=0.2)
     rows = by_row(items()["leaderboard_pairs"])
     assert next(iter(rows)) == "mine"
     assert (

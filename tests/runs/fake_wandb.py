@@ -9,7 +9,11 @@ from collections import defaultdict
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+import msgspec
+
 from drugrx.runs import store
+from drugrx.runs.record import FORMAT, RunHeader
+from drugrx.runs.remeasuring import measures_code
 from drugrx.runs.wandb.mirror import mirror
 
 PATIENT = "patient48151623"
@@ -29,13 +33,12 @@ def record(seed=0, lr=0.01, folder="/secret-ward"):
         "cluster": {"account": "secret-ward"},
     }
     return {
-        "format": store.FORMAT,
+        "format": FORMAT,
         "id": f"run{seed}x{lr}".replace(".", ""),
         "experiment": f"e{lr}".ljust(16, "0"),
         "dataset": "synthetic",
         "model": "ours",
         "changes": {"model.lr": lr, "dataset.case_column": PATIENT, "model.weights": folder},
-        "variant": f"lr={lr} dataset.path={folder}/icu weights={folder}/w",
         "split": "60-20-20",
         "holdout": "pairs",
         "seed": seed,
@@ -44,6 +47,11 @@ def record(seed=0, lr=0.01, folder="/secret-ward"):
         "target": "administration",
         "config": config,
         "data": "d0",
+        "spec": {},
+        "size": {"cases": 19, "drugs": 2},
+        "measured_by": measures_code(),
+        "threshold": [0.5, 0.5],
+        "reliability": {},
         "code": "c0",
         "versions": {"torch": "2.6"},
         "device": "cpu",
@@ -61,15 +69,19 @@ def record(seed=0, lr=0.01, folder="/secret-ward"):
     }
 
 
+def header(*arguments, **settings):
+    return msgspec.convert(record(*arguments, **settings), RunHeader)
+
+
 def perform(run, settings):
     """What a worker does, short of fitting a model."""
-    with mirror(settings, run) as sink:
+    with mirror(settings, msgspec.convert(run, RunHeader)) as sink:
         for epoch, (train_loss, val_loss) in enumerate(zip(*run["history"].values(), strict=True)):
             sink.epoch({"epoch": epoch, "train_loss": train_loss, "val_loss": val_loss})
         folder = store.runs_dir() / run["id"]
         folder.mkdir(parents=True)
         (folder / store.RECORD).write_text(json.dumps(run))
-        sink.finish(run)
+        sink.finish(store.Run.open(folder))
 
 
 def offline_records(file):

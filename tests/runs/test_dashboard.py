@@ -1,11 +1,12 @@
 import json
 
 import pytest
+from msgspec.structs import replace
 
 from drugrx.commands.dashboard import dashboard
 from drugrx.runs.wandb.dashboard import varied_settings
 from drugrx.runs.wandb.mirror import WandbSettings
-from tests.runs.fake_wandb import fake_wandb, perform, record
+from tests.runs.fake_wandb import fake_wandb, header, perform, record
 
 
 @pytest.fixture
@@ -21,9 +22,9 @@ def sections(service):
 
 
 def test_only_settings_that_were_varied_count():
-    assert varied_settings([record(0), record(1)]) == []
-    assert varied_settings([record(lr=0.1), record(lr=0.2) | {"model": "mlp"}]) == []
-    assert varied_settings([record(lr=0.1), record(lr=0.2)]) == ["model_lr"]
+    assert varied_settings([header(0), header(1)]) == []
+    assert varied_settings([header(lr=0.1), replace(header(lr=0.2), model="mlp")]) == []
+    assert varied_settings([header(lr=0.1), header(lr=0.2)]) == ["model_lr"]
 
 
 def test_the_workspace_is_created_then_updated_in_place(service, capsys):

@@ -44,9 +44,9 @@ def test_a_sweep_is_stored_listed_and_never_computed_twice(capsys):
     first = launch(*typed)
     assert first.returncode == 0 and "12 run now" in first.stdout, first.stderr
     assert "simulated data" in first.stdout and "±" in first.stdout
-    finished = [run.record["finished"] for run in stored_runs()]
+    finished = [run.finished for run in stored_runs()]
     assert "12 already finished, 0 run now" in launch(*typed).stdout
-    assert [run.record["finished"] for run in stored_runs()] == finished
+    assert [run.finished for run in stored_runs()] == finished
 
     show_results(csv=True)
     rows = list(csv.DictReader(io.StringIO(capsys.readouterr().out)))
@@ -74,8 +74,8 @@ def test_a_seed_gives_one_result_alone_in_a_sweep_and_on_any_number_of_workers(t
             *SMALL, "model.epochs=8", *typed, DRUGRX_RESULTS=str(folder), OMP_NUM_THREADS=threads
         )
         assert done.returncode == 0, done.stderr
-        (run,) = [run for run in map(Run.open, folder.glob("runs/*")) if run.record["seed"] == 2]
-        found.append((run.id, run.record["metrics"], run.predictions()["score"].tolist()))
+        (run,) = [run for run in map(Run.open, folder.glob("runs/*")) if run.seed == 2]
+        found.append((run.id, run.metrics, run.predictions()["score"].tolist()))
     assert found[0] == found[1] == found[2]
 
 

@@ -15,7 +15,7 @@ from drugrx.runs.wandb import client, spool
 from drugrx.runs.wandb.mirror import WandbSettings
 from drugrx.runs.wandb.outgoing import describe
 from tests.hpcjobs.launching import until
-from tests.runs.fake_wandb import PATIENT, fake_wandb, offline_records, perform, record
+from tests.runs.fake_wandb import PATIENT, fake_wandb, header, offline_records, perform, record
 
 HOST = "ward7-login-node"
 WORKER = """\
@@ -161,14 +161,14 @@ def test_a_run_is_stored_although_its_note_cannot_be(results):
 
 
 def test_seeds_share_a_group_and_settings_do_not():
-    first, second, other = (describe(run) for run in (record(0), record(1), record(0, lr=0.1)))
+    first, second, other = (describe(run) for run in (header(0), header(1), header(0, lr=0.1)))
     assert first["group"] == second["group"] != other["group"]
-    assert first["name"] == "ours lr=0.01, synthetic (simulated), seed 0, fold 0"
+    assert first["name"] == "ours lr=0.01 weights=…, synthetic (simulated), seed 0, fold 0"
 
 
 @given(st.text())
 def test_what_goes_out_does_not_depend_on_where_the_data_is(folder):
-    assert describe(record(folder=folder)) == describe(record())
+    assert describe(header(folder=folder)) == describe(header())
 
 
 def test_a_project_name_that_wandb_refuses_is_refused_at_launch():

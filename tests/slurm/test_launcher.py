@@ -32,7 +32,7 @@ def assert_equal_to_local(overrides, monkeypatch, tmp_path):
     local = stored_runs()
     assert local and {run.id for run in local} == remote.keys()
     for run in local:
-        assert run.record["metrics"] == remote[run.id].record["metrics"]
+        assert run.metrics == remote[run.id].metrics
         pd.testing.assert_frame_equal(
             run.predictions(), remote[run.id].predictions(), check_exact=True
         )
@@ -64,7 +64,7 @@ def test_a_long_run_resumes_from_its_checkpoint(results, monkeypatch, tmp_path):
     saved["history"][0]["lr"] = 42.0
     torch.save(saved, checkpoint)
     launch(*run, "cluster=slurm", "cluster.wait=true")
-    rates = stored_runs()[0].record["history"]["lr"]
+    rates = stored_runs()[0].record.history["lr"]
     assert (rates[0], len(rates)) == (42, 150)
     assert not checkpoint.exists()
     assert_equal_to_local(run, monkeypatch, tmp_path)

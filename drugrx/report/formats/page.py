@@ -9,7 +9,6 @@ import jinja2
 from drugrx.report.blocks import Figure, Gap, Section, Table
 from drugrx.report.formats.sheet import Sheet, run_count
 from drugrx.report.selection import Catalogue, Pick
-from drugrx.runs.summary import setting_label
 
 
 def page(catalogue: Catalogue, sections: Sequence[Section], folder: Path) -> str:
@@ -34,5 +33,5 @@ def page(catalogue: Catalogue, sections: Sequence[Section], folder: Path) -> str
         pick=Pick,
         picture=picture,
         run_count=run_count,
-        setting_label=setting_label,
+        experiments={one.experiment_id: one for d in catalogue.cohorts for one in d.experiments},
     )

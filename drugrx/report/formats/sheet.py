@@ -55,7 +55,7 @@ class Sheet:
 
 def run_count(runs: Sequence[Run]) -> int:
     """A comparison draws on two experiments, and counts the runs of the smaller."""
-    return min(Counter(run.record["experiment"] for run in runs).values(), default=0)
+    return min(Counter(run.experiment_id for run in runs).values(), default=0)
 
 
 def _one_line(cell: Cell | str) -> Cell:

@@ -81,6 +81,9 @@ def table10(data: Data) -> Table:
     for ((key, value), pick), change in zip(picks.items(), changes, strict=True):
         cells = beside(pick, THREE, published("table10", f"{key} {value}"))
         rows.append([VARIED[key][0], str(value), *cells, change.difference(4), change.p()])
+    defaults = (
+        f"{name.lower()} {base.setting(f'model.{key}')}" for key, (name, _) in VARIED.items()
+    )
     return Table(
         name="table10",
         number="Table 10",
@@ -90,8 +93,8 @@ def table10(data: Data) -> Table:
         labels=2,
         rows=rows,
         notes=[
-            "The baseline has hidden size 64, embedding size 32, dropout 0.2 and learning rate "
-            "0.01. A change with p ≥ 0.05 is within noise.",
+            "The baseline has {}, {}, {} and {}. ".format(*defaults) * bool(base.runs)
+            + "A change with p ≥ 0.05 is within noise.",
             METHOD,
             INTERVALS,
         ],

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from drugrx.evaluation.assessment import FEWEST_POSITIVES
-from drugrx.evaluation.splits import SPLITS
+from drugrx.evaluation.measures import FEWEST_POSITIVES
+from drugrx.evaluation.protocol import SPLITS
 from drugrx.report.blocks import Cell, Table
 from drugrx.report.labels import MEASURES, OUTCOMES, headings, model_name, split_label
 from drugrx.report.paper.outcomes import DrugOutcomes, rate_cells
@@ -16,9 +16,9 @@ from drugrx.report.paper.published import (
     published_rows,
 )
 from drugrx.report.selection import SPLIT, Data, Pick
+from drugrx.runs.summary import HARDER
 
 SIZES = (50, 200, 1000)
-HARDER = ("ap_all", "recall_at_5", "auc_per_drug")
 BALANCED = "The test set has as many negative pairs as positive ones."
 
 
@@ -89,7 +89,7 @@ def _frequent_and_rare(drugs: DrugOutcomes) -> list[int]:
 def by_size(data: Data) -> dict[str, Pick]:
     data = data.filled_by("table03")
     whole = data.pick("ours")
-    size = f" ({whole.runs[0].record['size']['cases']:,})" if whole.runs else ""
+    size = f" ({whole.runs[0].record.size.cases:,})" if whole.runs else ""
     samples = {f"{cases:,}": data.pick("ours", {"subset.cases": cases}) for cases in SIZES}
     return samples | {f"All{size}": whole}
 

@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from drugrx.evaluation.splits import SPLITS
+from drugrx.evaluation.protocol import SPLITS
 from drugrx.report.blocks import Cell, Table
 from drugrx.report.labels import headings, model_name, split_label
 from drugrx.report.paper.published import FIVE, FROM_TABLE_4, beside, published
-from drugrx.report.selection import SPLIT, Data, Pick, Settings
+from drugrx.report.selection import SPLIT, Data, Pick
+from drugrx.runs.record import Settings
 
 FEATURE_MODELS = ("gb", "mlp", "rf", "knn")
 ATTRIBUTES_ONLY = {"model.features": "paper"}

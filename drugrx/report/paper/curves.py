@@ -108,11 +108,11 @@ def _precision_recall(axes: Axes, pick: Pick, floor: Pick | None) -> None:
 
 def _precisions(runs: Sequence[Run]) -> np.ndarray:
     """[runs, equal steps of recall]"""
-    return np.array([run.record["curves"]["precision"] for run in runs])
+    return np.array([run.assessment.curves["precision"] for run in runs])
 
 
 def _counts(runs: Sequence[Run]) -> np.ndarray:
-    return np.mean([[run.record["metrics"][name] for name in OUTCOMES] for run in runs], axis=0)
+    return np.array([[run.metrics[name] for name in OUTCOMES] for run in runs], float).mean(axis=0)
 
 
 def _confusion(axes: Axes, pick: Pick, title: str) -> None:
@@ -142,8 +142,8 @@ def figure04(data: Data) -> Figure:
                 ("train_loss", "Training", BLUE, "-"),
                 ("val_loss", "Validation", VERMILION, "--"),
             ):
-                histories = [run.record["history"][key] for run in pick.runs]
-                losses = np.array(list(zip(*histories, strict=False))).T
+                histories = [run.record.history[key] for run in pick.runs]
+                losses = np.array(list(zip(*histories, strict=False)), float).T
                 epochs = np.arange(losses.shape[1]) + 1
                 band(axes, epochs, losses, color=colour, linestyle=line, label=name)
             axes.set(xlabel="Epoch", xlim=(0, None))

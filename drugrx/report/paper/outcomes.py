@@ -7,12 +7,11 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-import pyarrow.parquet as pq
 
 from drugrx.data.cache import open_cohort
 from drugrx.data.cohort import Cohort
 from drugrx.errors import InputError
-from drugrx.evaluation.disclosure import FEWEST_PATIENTS
+from drugrx.evaluation.disclosure import pool_small_groups
 from drugrx.evaluation.metrics import decision_measures
 from drugrx.report.blocks import Cell, Gap
 from drugrx.report.labels import OUTCOMES
@@ -31,9 +30,9 @@ class DrugOutcomes:
 
     @classmethod
     def of(cls, runs: Sequence[Run]) -> DrugOutcomes:
-        first = runs[0].record["per_drug"]
+        first = runs[0].assessment.per_drug
         pairs = zip(first["drug"], first["name"], strict=True)
-        counts = [[run.record["per_drug"][name] for name in OUTCOMES] for run in runs]
+        counts = [[run.assessment.per_drug[name] for name in OUTCOMES] for run in runs]
         names = [name or f"Drug {code}" for code, name in pairs]
         return cls(names, any(first["name"]), np.array(counts))
 
@@ -68,17 +67,9 @@ class Decisions:
 
     @classmethod
     def of(cls, run: Run, cohort: Cohort) -> Decisions:
-        table = pq.read_table(
-            run.path / PREDICTIONS,
-            filters=[("part", "=", "test")],
-            read_dictionary=["case", "drug"],
-        ).to_pandas()
-        case, drug = (
-            pd.Index(ids).get_indexer(table[ids.name].cat.categories)[table[ids.name].cat.codes]
-            for ids in (cohort.cases["case"], cohort.drugs["drug"])
-        )
-        yes = table["score"].to_numpy() >= np.array(run.record["threshold"])[drug]
-        given = table["label"].to_numpy(bool)
+        cells = run.cells()
+        case, drug = cells.case_rows(cohort)[cells.case], cells.drug_rows(cohort)[cells.drug]
+        yes, given = cells.said_yes(run.assessment.threshold), cells.label
         return cls(run, case, drug, np.where(yes, np.where(given, TP, FP), np.where(given, FN, TN)))
 
 
@@ -94,7 +85,7 @@ class Patients:
         if pick.gap:
             return pick.gap
         try:
-            cohort = open_cohort(pick.runs[0].record["data"])
+            cohort = open_cohort(pick.runs[0].data)
         except InputError:
             return Gap(
                 "This needs the prepared cohort, which is gone from the results folder. "
@@ -104,7 +95,7 @@ class Patients:
         for run in pick.runs:
             try:
                 decisions.append(Decisions.of(run, cohort))
-            except (OSError, ValueError):
+            except InputError:
                 return Gap(f"Run {run.id} lacks a readable {PREDICTIONS}. Remove it and run again.")
         return cls(cohort, decisions)
 
@@ -120,25 +111,9 @@ class Patients:
         codes = values.cat.codes.to_numpy(np.intp) % len(names)
         patient = pd.factorize(self.cohort.cases["patient"])[0]
         tested = [np.unique(run.case) for run in self.decisions]
-
-        def sizes(group: np.ndarray, count: int) -> np.ndarray:
-            distinct = (np.unique(patient[rows] * count + group[rows]) for rows in tested)
-            return np.array([np.bincount(keys % count, minlength=count) for keys in distinct])
-
-        found = sizes(codes, len(names))
-        order = np.argsort(-found.sum(axis=0), kind="stable")
-        kept = order[found.min(axis=0)[order] >= FEWEST_PATIENTS][:most]
-        # A small remainder could be worked out from the totals, so it takes in another group.
-        for count in range(len(kept), -1, -1):
-            place = np.full(len(names), count)
-            place[kept[:count]] = np.arange(count)
-            pooled = sizes(place[codes], count + 1)
-            if not pooled[:, -1].any():
-                return Groups(names[kept[:count]].tolist(), place[codes], pooled[:, :-1])
-            if pooled[:, -1].min() >= FEWEST_PATIENTS:
-                rest = "Others, pooled" if count else "All, pooled"
-                return Groups([*names[kept[:count]].tolist(), rest], place[codes], pooled)
-        return Groups([], codes, found[:, :0])
+        found = pool_small_groups(codes, patient, tested, most)
+        rest = ["Others, pooled" if len(found.kept) else "All, pooled"] * found.has_pool
+        return Groups([*names[found.kept].tolist(), *rest], found.of_case, found.patients)
 
 
 @dataclass(frozen=True)

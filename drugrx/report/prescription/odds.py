@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
+from scipy.sparse import csr_array, vstack
 
 from drugrx.data.cohort import Cohort
 from drugrx.evaluation.associations import OddsRatios
@@ -17,7 +18,8 @@ from drugrx.report.blocks import Cell, Figure, Gap, Table
 from drugrx.report.panels import lettered, say_missing
 from drugrx.report.prescription.prescribing import Prescriptions
 from drugrx.report.studies import Study
-from drugrx.runs.store import PREDICTIONS, Run
+from drugrx.runs.predictions import PartCells
+from drugrx.runs.store import Run
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -44,14 +46,13 @@ class Odds:
     @classmethod
     def of(cls, cohort: Cohort, runs: list[Run]) -> Odds:
         """The folds of one seed share no test case, so they are pooled."""
-        runs = [run for run in runs if run.record["seed"] == runs[0].record["seed"]]
-        cells = pd.concat(map(_decisions, runs))
-        row, cases = pd.factorize(cells["case"])
-        rows = pd.Index(cohort.cases["case"]).get_indexer(cases)
+        runs = [run for run in runs if run.seed == runs[0].seed]
+        folds = [run.cells() for run in runs]
+        rows = np.concatenate([cells.case_rows(cohort) for cells in folds])
         found = Prescriptions.of(cohort, rows)
-        column = pd.Index(found.drugs).get_indexer(cells["drug"])
-        yes = cells["yes"].to_numpy() & (column >= 0)
-        predicted = ones_at(row[yes], column[yes], found.given.shape)
+        predicted = vstack(
+            [_said_yes(*fold, found.drugs) for fold in zip(runs, folds, strict=True)], "csr"
+        )
 
         events = cohort.events[cohort.events["kind"] == KIND]
         code, codes = pd.factorize(events["code"], sort=True)
@@ -74,16 +75,16 @@ class Odds:
         }
 
 
-def _decisions(run: Run) -> pd.DataFrame:
-    cells = pd.read_parquet(run.path / PREDICTIONS, filters=[("part", "=", "test")])
-    threshold = pd.Series(run.record["threshold"], run.record["per_drug"]["drug"])
-    return cells.assign(yes=cells["score"] >= cells["drug"].map(threshold))
+def _said_yes(run: Run, cells: PartCells, drugs: list[str]) -> csr_array:
+    column = pd.Index(drugs).get_indexer(cells.drugs)[cells.drug]
+    yes = cells.said_yes(run.assessment.threshold) & (column >= 0)
+    return ones_at(cells.case[yes], column[yes], (len(cells.cases), len(drugs)))
 
 
 def odds_items(study: Study, model: str, odds: Odds) -> list[Table | Figure]:
     """The forest plot and the listed codes are of the commonest drug."""
     method = (
-        f"Model: {model}, on the test cases of seed {odds.runs[0].record['seed']}. An association "
+        f"Model: {model}, on the test cases of seed {odds.runs[0].seed}. An association "
         "is an odds ratio whose 95% Wald interval leaves out 1, with no correction for the number "
         f"of diseases. A disease counts for a drug if {FEWEST_PATIENTS} or more patients are in "
         "each cell of the doctors' table."

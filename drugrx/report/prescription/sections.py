@@ -10,6 +10,7 @@ from drugrx.report.prescription.odds import KIND, Odds, odds_items
 from drugrx.report.prescription.prescribing import Prescriptions, dependencies, frequencies
 from drugrx.report.selection import Catalogue
 from drugrx.report.studies import BASELINE, Study, comparison, per_drug, without_runs
+from drugrx.runs.store import say_skipped
 
 TITLE, SWEEP, MODEL = "Prescription patterns", "prescription", "multitask"
 
@@ -51,4 +52,9 @@ def _items(study: Study) -> Iterator[Table | Figure]:
     yield comparison(study, "prescription", "Prescription models", board, baseline, measures)
     yield per_drug(study, "prescription_drugs", MODEL)
     if ran := [label for label in (model_name(MODEL), *board) if board[label].runs]:
-        yield from odds_items(study, ran[0], Odds.of(cohort, board[ran[0]].runs))
+        try:
+            odds = Odds.of(cohort, board[ran[0]].runs)
+        except InputError as error:
+            say_skipped([f"The odds ratios on {study.data.name}, since {error}"])
+        else:
+            yield from odds_items(study, ran[0], odds)

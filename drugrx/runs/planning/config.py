@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
+from pathlib import Path
 from typing import Any, TypeVar
 
 from hydra import compose, initialize_config_module
@@ -19,6 +20,7 @@ from omegaconf.errors import OmegaConfBaseException
 from pydantic import TypeAdapter, ValidationError
 from yaml import YAMLError
 
+from drugrx import conf
 from drugrx.data.source import Source
 from drugrx.errors import InputError, unknown
 from drugrx.paths import conf_dirs
@@ -68,18 +70,29 @@ def _options(loader: ConfigLoader, group: str) -> list[str]:
 def points(arguments: Sequence[str]) -> list[Point]:
     """Hydra composes once per choice of groups. Plain values are then set on copies."""
     with _hydra() as loader:
-        composed = cache(lambda overrides: _compose(overrides, loader))
+        known: dict[tuple[str, ...], tuple[dict[str, str], Config]] = {}
+
+        def composed(overrides: tuple[str, ...]) -> tuple[dict[str, str], Config]:
+            if overrides not in known:
+                names, _ = known[overrides] = _compose(overrides, loader)
+                if all(override.partition("=")[0] in GROUPS for override in overrides):
+                    known[_written(names)] = known[overrides]
+            return known[overrides]
+
+        defaults = cache(lambda options: _as_far_as_resolvable(composed(options)[1]))
         parsed = cache(value_of)
         found = []
         for choice in choices(arguments, loader):
-            groups = {key: text for key, text in choice.items() if key in GROUPS}
+            groups = {key: choice[key] for key in GROUPS if key in choice}
             structural = {k: text for k, text in choice.items() if k[0] in "+~" or text[:1] == "{"}
-            names, plain = composed(_written(groups))
-            config = copy.deepcopy(composed(_written(groups | structural))[1])
+            # A file that `+experiment=` adds can choose the groups too.
+            names, config = copy.deepcopy(composed(_written(groups | structural)))
             for key in [key for key in choice if key not in groups | structural]:
                 _set(config, key, parsed(choice[key]))
             config = _resolved(config)
-            found.append(Point(config, names, dict(_differences(config, plain))))
+            found.append(
+                Point(config, names, dict(_differences(config, defaults(_written(names)))))
+            )
     return found
 
 
@@ -144,7 +157,17 @@ def _compose(overrides: tuple[str, ...], loader: ConfigLoader) -> tuple[dict[str
         raise InputError(str(error).split("\n\n")[0]) from error
     config: Any = OmegaConf.to_container(composed)
     chosen = config.pop("hydra")["runtime"]["choices"]
+    for group in GROUPS:
+        _refuse_shadowed(f"{group}/{chosen[group]}.yaml")
     return {group: chosen[group] for group in GROUPS}, config
+
+
+def _refuse_shadowed(option: str) -> None:
+    """Hydra would take drugrx's file, and say nothing of the user's."""
+    ours = Path(conf.__file__).parent / option
+    for theirs in (folder / option for folder in conf_dirs()):
+        if ours.exists() and theirs.exists() and theirs.read_bytes() != ours.read_bytes():
+            raise InputError(f"{theirs} has the name of one of drugrx's own files. Rename it.")
 
 
 def _set(config: Config, key: str, value: Any) -> None:
@@ -170,9 +193,20 @@ def _resolved(config: Config) -> Any:
         raise InputError(f"{error.full_key}: {str(error).splitlines()[0]}") from error
 
 
+def _as_far_as_resolvable(config: Config) -> Any:
+    """Defaults may hold what only the command line completes."""
+    try:
+        return OmegaConf.to_container(OmegaConf.create(config), resolve=True)
+    except OmegaConfBaseException:
+        return config
+
+
 def _differences(config: Config, plain: Config, prefix: str = "") -> Iterator[tuple[str, Any]]:
     for key, value in config.items():
         if isinstance(value, dict) and isinstance(plain.get(key), dict):
             yield from _differences(value, plain[key], f"{prefix}{key}.")
         elif key not in plain or value != plain[key]:
             yield f"{prefix}{key}", value
+    for key in plain:
+        if key not in config:
+            yield f"~{prefix}{key}", None

@@ -1,29 +1,38 @@
 """From composed configs to checked jobs, before any training."""
 
-import json
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
 from typing import Any, Literal
+
+import msgspec
 
 from drugrx.data.cache import open_cohort, prepare_cohort
 from drugrx.data.cohort import About
 from drugrx.data.drugs.lookup import Lookup
 from drugrx.data.source import Source
 from drugrx.errors import UnsuitedError
-from drugrx.evaluation.assessment import Criterion
-from drugrx.evaluation.splits import FOLDS, Holdout, Protocol, split_name
+from drugrx.evaluation.metrics import Criterion
+from drugrx.evaluation.protocol import Holdout, Protocol, folds_of, split_name
 from drugrx.models.base import Model
+from drugrx.paths import data_dir
+from drugrx.runs.fitting import Subset
+from drugrx.runs.launches import Pointer
+from drugrx.runs.named_files import named_files
+from drugrx.runs.order import Order
 from drugrx.runs.planning.config import Point, build
-from drugrx.runs.spec import Spec, Subset, keep_knowledge, run_id
-from drugrx.runs.store import keep_unsuited, runs_dir
-from drugrx.runs.summary import setting_label
+from drugrx.runs.record import Header, RunHeader, strict
+from drugrx.runs.spec import Spec, keep_knowledge, run_id
+from drugrx.runs.store import is_damaged, runs_dir
 from drugrx.runs.wandb.mirror import WandbSettings
 from drugrx.settings import at_least, positive
 from hpcjobs.job import Job
+from hpcjobs.ledger import names_in
 
 SECTIONS = ("dataset", "model", "cluster", "subset", "knowledge", "wandb")
-DECIDING = ("dataset.", "model.", "subset.", "threshold", "threads")
+NOT_IN_A_VARIANT = {"seed", "split", "holdout", "dataset.path", "dataset.url"}  # shown otherwise
+NOT_DECIDING = {"cluster", "wandb", "sweep", "device", "checkpoint_seconds", "report"}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,8 +57,11 @@ class Options:
 @dataclass
 class Plan:
     jobs: list[Job] = field(default_factory=list)
-    unsuited: dict[str, str] = field(default_factory=dict)
-    """Why each setting that is left out cannot work."""
+    pointers: list[Pointer] = field(default_factory=list)
+    """One per name, in the order of the sweep."""
+    damaged: list[str] = field(default_factory=list)
+    """The ids of the jobs whose place in the store is taken by something that is not whole."""
+    devices: set[str] = field(default_factory=set)
     imports: set[str] = field(default_factory=set)
     packages: set[str] = field(default_factory=lambda: {"drugrx", "hpcjobs"})
 
@@ -58,47 +70,55 @@ class Plan:
 class _Planned:
     point: Point
     spec: Spec
-    header: dict[str, Any]
+    header: Header
 
 
 def plan(points: Sequence[Point], prepare: Callable[[Source], str] = prepare_cohort) -> Plan:
+    """It prepares the data, and changes no run and no name."""
     for point in points:  # every typing error shows before any data is read
         split_name(Options.of(point).split)
         for key, kind in _KINDS.items():
             build(point.config[key], kind, key)
     cohorts = _Cohorts(prepare)
+    everything = [_planned(point, cohorts) for point in points]
     by_fold: dict[str, dict[str, list[_Planned]]] = defaultdict(lambda: defaultdict(list))
-    for point in points:
-        planned = _planned(point, cohorts)
+    for planned in everything:
         spec = planned.spec
-        shared = (
-            spec.data,
-            spec.knowledge,
-            spec.subset,
-            spec.protocol.split,
-            spec.protocol.holdout,
-        )
-        by_fold[repr(shared)][planned.header["experiment"]].append(planned)
+        shared = (spec.data, spec.knowledge, spec.subset, replace(spec.protocol, seed=0))
+        by_fold[repr(shared)][planned.header.experiment_id].append(planned)
 
-    result = Plan()
+    result, stored, unsuited = Plan(), names_in(runs_dir()), {}
     for experiments in by_fold.values():
         task = None
-        for runs in experiments.values():
-            first, jobs = runs[0], [job for planned in runs for job in _jobs(planned)]
-            if not all((runs_dir() / job.id).exists() for job in jobs):
-                model = first.spec.new_model()
+        for experiment_id, runs in experiments.items():
+            spec, jobs = runs[0].spec, {job.id: job for one in runs for job in _jobs(one)}
+            damaged = [name for name in jobs if name in stored and is_damaged(name)]
+            if damaged or not stored >= jobs.keys():
+                model = spec.new_model()
                 try:
-                    task = task or first.spec.open()[1].task
+                    task = task or spec.open()[1].task
                     model.check(task)
                 except UnsuitedError as error:
-                    result.unsuited[setting_label(first.header)] = str(error)
-                    keep_unsuited(first.header | {"data": first.spec.data, "reason": str(error)})
+                    unsuited[experiment_id] = str(error)
                     continue
                 result.imports |= {type(model).__module__, *model.imports}
-                result.packages.add(type(model).__module__.partition(".")[0])
-            result.jobs += jobs
-    result.jobs = list({job.id: job for job in result.jobs}.values())
+                result.packages |= spec.code.packages
+                result.devices |= {_device(one.point) for one in runs}
+            result.jobs += jobs.values()
+            result.damaged += damaged
+    result.pointers = _pointers(everything, unsuited)
     return result
+
+
+def _pointers(everything: Sequence[_Planned], unsuited: dict[str, str]) -> list[Pointer]:
+    found: dict[tuple[str, str], Pointer] = {}
+    for planned in everything:
+        header = planned.header
+        if (name := (header.key, header.place)) not in found:
+            reason = unsuited.get(header.experiment_id, "")
+            found[name] = Pointer(**msgspec.structs.asdict(header), seeds=[], unsuited=reason)
+        found[name].seeds.append(planned.spec.protocol.seed)
+    return list(found.values())
 
 
 _KINDS: dict[str, Any] = {
@@ -137,57 +157,71 @@ def _planned(point: Point, cohorts: _Cohorts) -> _Planned:
     data, about, knowledge = cohorts.of(point, model.needs_structures or subset.drugs == "mapped")
     holdout = options.holdout or about.holdout
     usual: Criterion = "f1" if about.holdout == "pairs" else "f1_per_drug"
+    usual = "accuracy" if holdout == "pairs" else usual
+    settings = strict({"_target_": config["model"]["_target_"], **asdict(model)})
     spec = Spec(
         data=data,
         knowledge=knowledge,
         subset=subset,
         protocol=Protocol(split=split_name(options.split), holdout=holdout, seed=options.seed),
-        criterion=options.threshold or ("accuracy" if holdout == "pairs" else usual),
-        model={"_target_": config["model"]["_target_"], **asdict(model)},
+        criterion=options.threshold or usual,
+        model=settings,
         threads=options.threads,
+        files=named_files(model, settings),
     )
     changes = {
         key: value
         for key, value in point.changes.items()
-        if key.startswith(DECIDING) and not key.endswith(("path", "url"))
+        if key not in NOT_IN_A_VARIANT
+        and key.lstrip("~").partition(".")[0] not in NOT_DECIDING
+        and (key, value) != ("threshold", usual)
     }
-    header = {
-        "experiment": spec.experiment,
-        "dataset": point.names["dataset"],
-        "model": point.names["model"],
-        "changes": changes,
-        "variant": " ".join(f"{key}={as_typed(value)}" for key, value in changes.items()),
-        "split": spec.protocol.split,
-        "holdout": holdout,
-        "seed": options.seed,
-        "simulated": about.simulated,
-        "target": about.target,
-        "config": {k: v for k, v in config.items() if k not in ("cluster", "wandb", "sweep")},
-    }
+    header = Header(
+        dataset=point.names["dataset"],
+        model=point.names["model"],
+        split=spec.protocol.split,
+        holdout=holdout,
+        changes=strict(changes),
+        place=_place(config["dataset"]),
+        experiment_id=spec.experiment_id,
+        data=data,
+        simulated=about.simulated,
+        target=about.target,
+        config=strict({k: v for k, v in config.items() if k not in ("cluster", "wandb", "sweep")}),
+    )
     return _Planned(point, spec, header)
+
+
+def _place(dataset: dict[str, Any]) -> str:
+    if not dataset.keys() & {"path", "url"}:
+        return ""
+    folder = Path(str(dataset.get("path") or data_dir())).expanduser().resolve()
+    return f"{folder} {dataset.get('url') or ''}".strip()
+
+
+def _device(point: Point) -> str:
+    uses_gpu = build(point.config["model"], _KINDS["model"], "model").uses_gpu
+    return Options.of(point).device if uses_gpu else "cpu"
 
 
 def _jobs(planned: _Planned) -> list[Job]:
     point, spec, options = planned.point, planned.spec, Options.of(planned.point)
-    uses_gpu = build(point.config["model"], _KINDS["model"], "model").uses_gpu
-    jobs, folded = [], spec.protocol.split == "5fold"
-    for fold in range(FOLDS if folded else 1):
-        header = {"id": run_id(planned.header["experiment"], options.seed, fold), "fold": fold}
-        fields = asdict(spec)
-        fields["protocol"]["fold"] = fold
-        payload = {
-            "spec": fields,
-            "header": header | planned.header,
-            "device": options.device if uses_gpu else "cpu",
-            "checkpoint_seconds": options.checkpoint_seconds,
-            "wandb": point.config["wandb"],
-        }
-        label = f"{setting_label(planned.header)} seed={options.seed}" + folded * f" fold {fold}"
-        gpu = payload["device"] != "cpu"
-        jobs.append(Job(str(header["id"]), label, payload, gpu, options.threads, spec.data))
+    jobs, folds, device = [], folds_of(spec.protocol.split), _device(point)
+    for fold in range(folds):
+        header = RunHeader(
+            **msgspec.structs.asdict(planned.header),
+            id=run_id(planned.header.experiment_id, options.seed, fold),
+            seed=options.seed,
+            fold=fold,
+        )
+        order = Order(
+            spec=replace(spec, protocol=replace(spec.protocol, fold=fold)),
+            header=header,
+            device=device,
+            checkpoint_seconds=options.checkpoint_seconds,
+            wandb=build(point.config["wandb"], WandbSettings, "wandb"),
+        )
+        label = f"{header.label} seed={options.seed}" + (folds > 1) * f" fold {fold}"
+        payload = msgspec.to_builtins(order)
+        jobs.append(Job(header.id, label, payload, device != "cpu", options.threads, spec.data))
     return jobs
-
-
-def as_typed(value: object) -> str:
-    """As it is written on the command line."""
-    return json.dumps(value, separators=(",", ":"), ensure_ascii=False).replace('"', "")

@@ -6,6 +6,7 @@ from contextlib import suppress
 from typing import Any
 
 from drugrx.errors import InputError
+from drugrx.runs.record import RunHeader
 from drugrx.runs.wandb.client import connect, load
 from drugrx.runs.wandb.mirror import WandbSettings
 from drugrx.runs.wandb.outgoing import describe
@@ -15,13 +16,13 @@ METRICS = ("auc_roc", "auc_pr", "f1_macro", "accuracy", "ap_all", "recall_at_5")
 _MOST_GROUPS = 100
 
 
-def varied_settings(records: Iterable[dict[str, Any]]) -> list[str]:
+def varied_settings(headers: Iterable[RunHeader]) -> list[str]:
     """The numeric settings that were tried at several values for one model on one data set."""
     values = defaultdict(set)
-    for record in records:
-        for key, value in describe(record)["config"].items():
+    for header in headers:
+        for key, value in describe(header)["config"].items():
             if type(value) in (int, float) and not key.endswith(("seed", "fold")):
-                values[record["dataset"], record["model"], key].add(value)
+                values[header.dataset, header.model, key].add(value)
     return sorted({key for (*_, key), tried in values.items() if len(tried) > 1})
 
 

@@ -11,11 +11,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 from urllib.parse import quote
 
 from drugrx.errors import InputError
 from drugrx.paths import results_dir
+from drugrx.runs.record import RunHeader
+from drugrx.runs.store import Run
 from drugrx.runs.wandb import spool
 from drugrx.runs.wandb.outgoing import describe, results_of
 
@@ -66,17 +68,17 @@ class Sink:
         if self.streams:
             spool.send("epoch", {key: float(value) for key, value in row.items()})
 
-    def finish(self, record: dict[str, Any]) -> None:
+    def finish(self, run: Run) -> None:
         if self.streams:
-            spool.send("finish", results_of(record))
+            spool.send("finish", results_of(run))
 
 
 @contextmanager
-def mirror(settings: WandbSettings, header: dict[str, Any]) -> Iterator[Sink]:
+def mirror(settings: WandbSettings, header: RunHeader) -> Iterator[Sink]:
     # Noted first, so that a kill just after the run is stored cannot keep it from W&B.
     with suppress(OSError):
-        _note(header["id"]).parent.mkdir(parents=True, exist_ok=True)
-        _note(header["id"]).write_text(json.dumps(vars(settings)))
+        _note(header.id).parent.mkdir(parents=True, exist_ok=True)
+        _note(header.id).write_text(json.dumps(vars(settings)))
     sink = Sink(streams=settings.mode == "online")
     if sink.streams:
         spool.send("start", {"settings": vars(settings), "run": describe(header)})

@@ -4,31 +4,36 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from drugrx.runs.record import RunHeader
+from drugrx.runs.store import Run
+
 PER_DRUG = ("drug", "name", "tp", "fp", "tn", "fn", "auc")
 CURVES = {"recall": "pr/recall", "precision": "pr/precision", "fpr": "roc/fpr", "tpr": "roc/tpr"}
 
-_FACTS = ("model", "split", "holdout", "seed", "fold", "simulated", "target", "experiment")
+_FACTS = ("model", "split", "holdout", "seed", "fold", "simulated", "target")
 _NOT_ABOUT_THE_RESULT = ("cluster", "wandb", "report", "checkpoint_seconds")
 _WORD = re.compile(r"[\w-]{1,40}")
 _PLACE = re.compile(r"path|file|dir(?!ect)|folder|url", re.IGNORECASE)
 
 
-def describe(header: dict[str, Any]) -> dict[str, Any]:
+def describe(header: RunHeader) -> dict[str, Any]:
     """The arguments of `wandb.init` that name and group a run."""
-    settings = dict(_shareable(header["config"]))
-    changed = (key for key in header["changes"] if key in settings)
-    variant = " ".join(f"{key.removeprefix('model.')}={settings[key]}" for key in changed)
-    dataset = header["dataset"] + (" (simulated)" if header["simulated"] else "")
-    setting = " ".join(filter(None, [header["model"], variant]))[:60]
-    group = f"{setting}, {header['split']}, {header['holdout']}, {dataset}"[:115]
+    settings = dict(_shareable(header.config))
+    # A value that stays behind still makes a variant, which must not pass for the default.
+    changed = (key for key in header.changes if key in settings or not key.startswith("dataset."))
+    variant = " ".join(f"{key.removeprefix('model.')}={settings.get(key, '…')}" for key in changed)
+    dataset = header.dataset + (" (simulated)" if header.simulated else "")
+    setting = " ".join(filter(None, [header.model, variant]))[:60]
+    group = f"{setting}, {header.split}, {header.holdout}, {dataset}"[:115]
     # The dashboard cannot address a key that holds a dot.
     config = {key.replace(".", "_"): value for key, value in settings.items()}
-    config |= {key: header[key] for key in _FACTS} | {"dataset": dataset, "variant": variant}
+    config |= {key: getattr(header, key) for key in _FACTS}
+    config |= {"experiment": header.experiment_id, "dataset": dataset, "variant": variant}
     return {
-        "id": header["id"],
-        "name": f"{setting}, {dataset}"[:100] + f", seed {header['seed']}, fold {header['fold']}",
-        "group": f"{group} [{header['experiment'][:8]}]",
-        "tags": ["simulated"] if header["simulated"] else [],
+        "id": header.id,
+        "name": f"{setting}, {dataset}"[:100] + f", seed {header.seed}, fold {header.fold}",
+        "group": f"{group} [{header.experiment_id[:8]}]",
+        "tags": ["simulated"] if header.simulated else [],
         "config": config,
     }
 
@@ -38,7 +43,7 @@ def _shareable(config: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, 
     and patients, so they stay behind."""
     for name, value in config.items():
         key = f"{prefix}{name}"
-        if key in _NOT_ABOUT_THE_RESULT or _PLACE.search(str(name)):
+        if key in _NOT_ABOUT_THE_RESULT or (_PLACE.search(str(name)) and type(value) is not bool):
             continue
         of_data = key.startswith("dataset.")
         if isinstance(value, dict):
@@ -52,17 +57,17 @@ def _shareable(config: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, 
                 yield key, value
 
 
-def results_of(record: dict[str, Any]) -> dict[str, Any]:
-    history, per_drug = record["history"], record["per_drug"]
+def results_of(run: Run) -> dict[str, Any]:
+    record, curves, per_drug = run.record, run.assessment.curves, run.assessment.per_drug
     return {
-        "epochs": _rows(history),
-        "curves": _rows({shown: record["curves"].get(key, []) for key, shown in CURVES.items()}),
-        "summary": {key: value for key, value in record["metrics"].items() if value is not None}
-        | {"fit_seconds": record["fit_seconds"]},
+        "epochs": _rows(record.history),
+        "curves": _rows({shown: curves.get(key, []) for key, shown in CURVES.items()}),
+        "summary": {key: value for key, value in run.metrics.items() if value is not None}
+        | {"fit_seconds": run.fit_seconds},
         "per_drug": list(zip(*(per_drug[column] for column in PER_DRUG), strict=True)),
-        "provenance": {key: record[key] for key in ("data", "code", "device", "versions")},
+        "provenance": {key: getattr(record, key) for key in ("data", "code", "device", "versions")},
     }
 
 
-def _rows(columns: dict[str, list[float]]) -> list[dict[str, float]]:
+def _rows(columns: dict[str, Any]) -> list[dict[str, float]]:
     return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]

@@ -1,0 +1,74 @@
+"""From a cohort to scores. This file, the model and what they import are the code in a run's id."""
+
+import time
+from dataclasses import dataclass, field
+from typing import Literal
+
+import numpy as np
+
+from drugrx.data.cohort import Cohort
+from drugrx.data.drugs.knowledge import Knowledge
+from drugrx.errors import InputError, UnsuitedError
+from drugrx.evaluation.folds import Fold
+from drugrx.evaluation.protocol import Protocol
+from drugrx.evaluation.splits import assign
+from drugrx.models.base import Model, Session
+from drugrx.runs.protected import is_protected
+from drugrx.settings import at_least
+
+
+@dataclass(frozen=True, kw_only=True)
+class Subset:
+    """The part of a cohort that a run uses."""
+
+    cases: int = at_least(0, 0)
+    drugs: Literal["all", "mapped"] = "all"
+    without: list[str] = field(default_factory=list)
+    protected: bool = True
+
+    def of(self, cohort: Cohort, knowledge: Knowledge, seed: int) -> Cohort:
+        dropped = list(self.without)
+        if not self.protected:
+            dropped += filter(is_protected, cohort.attributes + cohort.event_kinds)
+        try:
+            cohort = cohort.without(dropped) if dropped else cohort
+        except InputError as error:
+            raise UnsuitedError(f"subset.without: {error}") from error
+        if self.drugs == "mapped":
+            if not knowledge.smiles:
+                why = knowledge.notes.get("structures", "none was looked up")
+                raise UnsuitedError(f"No drug has a known structure: {why}")
+            cohort = cohort.keep_drugs(cohort.drugs["drug"].isin(knowledge.smiles).to_numpy())
+        if self.cases > len(cohort.scored):
+            raise UnsuitedError(f"subset.cases={self.cases}, of {len(cohort.scored):,} cases.")
+        if 0 < self.cases < len(cohort.scored):
+            rng = np.random.default_rng([seed, 1])
+            cohort = cohort.scoring_only(rng.permutation(cohort.scored)[: self.cases])
+        return cohort
+
+
+def divided(
+    cohort: Cohort, knowledge: Knowledge, subset: Subset, protocol: Protocol
+) -> tuple[Cohort, Fold]:
+    cohort = subset.of(cohort, knowledge, protocol.seed)
+    return cohort, Fold.of(cohort, assign(cohort, protocol), knowledge)
+
+
+def fit_and_score(
+    model: Model, fold: Fold, session: Session
+) -> tuple[np.ndarray, np.ndarray, float]:
+    """The scores of the validation and the test cases, and the seconds that the fit took."""
+    task = fold.task
+    model.check(task)
+    started = time.perf_counter()
+    model.fit(task, session)
+    seconds = time.perf_counter() - started
+    val = _checked(model, model.score(task.val.records))
+    test = _checked(model, model.score(fold.test.records)) if task.hides_rows else val
+    return val, test, seconds
+
+
+def _checked(model: Model, scores: np.ndarray) -> np.ndarray:
+    if not 0 <= scores.min() <= scores.max() <= 1:  # false for NaN too
+        raise ValueError(f"{type(model).__name__} gave scores that are not probabilities.")
+    return scores

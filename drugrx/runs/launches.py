@@ -1,0 +1,83 @@
+"""What each launch pointed its names at: one small file per launch, which never changes."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from datetime import UTC, datetime
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct
+from msgspec.structs import asdict
+
+from drugrx.errors import InputError
+from drugrx.paths import results_dir
+from drugrx.runs import format1
+from drugrx.runs.record import Header
+from drugrx.runs.store import RECORD, Run, read_json, say_skipped
+from hpcjobs.atomic import write_atomically
+
+
+class Pointer(Header, kw_only=True):
+    """Points a name, for these seeds, at an experiment."""
+
+    seeds: list[int]
+    unsuited: str = ""
+    """Why it has no runs, if it cannot work on its cohort."""
+
+
+class Launch(Struct):
+    at: str
+    pointers: list[Pointer]
+
+
+def launches_dir() -> Path:
+    return results_dir() / "launches"
+
+
+def keep_launch(pointers: Sequence[Pointer]) -> None:
+    now = datetime.now(UTC)
+    content = msgspec.json.encode(Launch(now.isoformat(timespec="microseconds"), list(pointers)))
+    write_atomically(launches_dir() / f"{now:%Y%m%dT%H%M%S.%f}.json", content.decode())
+
+
+def all_pointers(runs: Iterable[Run]) -> list[Pointer]:
+    """Oldest first.
+
+    Runs that no launch mentions, as when only `runs/` was copied, count as launched under their
+    own name when they finished.
+    """
+    launches, skipped = [], []
+    for file in launches_dir().glob("[!.]*"):
+        try:
+            launches.append(read_json(file, Launch))
+        except InputError as error:
+            skipped.append(str(error))
+    pointers = (pointer for launch in launches for pointer in launch.pointers)
+    launched = {(pointer.experiment_id, seed) for pointer in pointers for seed in pointer.seeds}
+    strays = defaultdict(list)
+    for run in runs:
+        if (run.experiment_id, run.seed) not in launched:
+            strays[run.experiment_id].append(run)
+    for group in strays.values():
+        try:
+            launches.append(Launch(group[-1].finished, [own_pointer(group)]))
+        except InputError as error:
+            skipped.append(str(error))
+    for file in format1.unsuited_files():
+        try:
+            fields = asdict(format1.renamed(read_json(file, format1.Unsuited)))
+            launches.append(
+                Launch("", [Pointer(unsuited=fields.pop("reason"), seeds=[], **fields)])
+            )
+        except InputError as error:
+            skipped.append(str(error))
+    say_skipped(skipped)
+    launches.sort(key=lambda launch: launch.at)
+    return [pointer for launch in launches for pointer in launch.pointers]
+
+
+def own_pointer(runs: Sequence[Run]) -> Pointer:
+    """From the name under which the last of an experiment's runs was computed."""
+    header = read_json(f"{runs[-1].folder}/{RECORD}", Header)
+    header = format1.renamed(header) if runs[-1].format == 1 else header
+    return Pointer(**asdict(header), seeds=sorted({run.seed for run in runs}))
