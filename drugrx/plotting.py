@@ -38,6 +38,11 @@ STYLE: Any = {
     "pdf.fonttype": 42,  # journals refuse Type 3 fonts
     "text.parse_math": False,  # a $ in a drug's name is a $
 }
+FILE_OPTIONS: dict[str, Any] = {  # without dates, the same figure gives the same bytes
+    "pdf": {"metadata": {"CreationDate": None}},
+    "svg": {"metadata": {"Date": None}},
+    "png": {"pil_kwargs": {"compress_level": 2}},
+}
 
 
 def save_figure(
@@ -51,14 +56,16 @@ def save_figure(
     from matplotlib.figure import Figure
 
     with matplotlib.style.context(["default", STYLE]):
-        figure = Figure(size, layout="constrained")
+        figure = Figure(size, dpi, layout="constrained")
         draw(figure)
+        # Laid out once, here. With any engine left on, each file would be drawn twice.
+        if engine := figure.get_layout_engine():
+            engine.execute(figure)
+        figure.set_layout_engine(None)
         for path in paths:
             kind = path.suffix[1:].lower()
-            undated = {"pdf": {"CreationDate": None}, "svg": {"Date": None}}.get(kind)
             with atomic_file(path) as draft:
-                figure.savefig(draft, format=kind, dpi=dpi, metadata=undated)
-            figure.set_layout_engine("none")  # laying out is half the cost, and is done
+                figure.savefig(draft, format=kind, dpi=dpi, **FILE_OPTIONS.get(kind, {}))
 
 
 def shortened(name: str, most: int = 28) -> str:

@@ -1,6 +1,5 @@
 """Restoring a run that may have come from anywhere. Its files are data, and choose no code."""
 
-import shutil
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
@@ -22,6 +21,7 @@ from drugrx.runs import probe, store
 from drugrx.runs.fitting import divided
 from drugrx.runs.spec import Spec, model_class
 from hpcjobs.atomic import atomic_file, atomic_folder
+from hpcjobs.damage import discard
 
 CAVEAT = "This is a research tool. It describes past practice, and is not medical advice."
 RETRAIN = "python -m drugrx.launch -m sweep=deploy dataset=..."
@@ -98,7 +98,7 @@ class Trained:
         if self._as_trained is None:
             return stored
         with suppress(OSError):  # a colleague's results may be read-only
-            shutil.rmtree(folder, ignore_errors=True)
+            discard(folder)
             with atomic_folder(folder) as draft:
                 share = SPLITS[self._spec.protocol.split]
                 write_calibrations(draft, *self._as_trained, self.model, share)

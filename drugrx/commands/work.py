@@ -17,6 +17,7 @@ from drugrx.runs.named_files import path_fingerprint
 from drugrx.runs.order import Order
 from drugrx.runs.remeasuring import measures_code
 from drugrx.runs.wandb.mirror import mirror
+from hpcjobs.damage import discard
 from hpcjobs.task import given_gpu
 
 # Asked now, while the files are those that were imported: a sweep goes on during later edits.
@@ -41,7 +42,7 @@ def work(payload: dict[str, Any]) -> None:
         calibrate = partial(write_calibrations, test_share=SPLITS[spec.protocol.split])
         with threadpool_limits(spec.threads):
             run = compute(spec, header, session, calibrate)
-        checkpoint.unlink(missing_ok=True)
+        discard(checkpoint)
         sink.finish(run)
 
 

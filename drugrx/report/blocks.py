@@ -106,7 +106,7 @@ class Figure(Item):
             draw(canvas)
             # A figure's file travels without its caption.
             if any(run.simulated for run in self.runs):
-                canvas.suptitle("Simulated data", x=0.99, ha="right", color=GREY, style="italic")
+                canvas.suptitle("Simulated data", x=0.99, ha="right", color=GREY)
 
         save_figure(marked, self.size, paths, dpi)
         return paths

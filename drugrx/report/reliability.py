@@ -10,7 +10,7 @@ import numpy as np
 from drugrx.evaluation.metrics import CALIBRATION_BINS
 from drugrx.plotting import BLUE, GREY, PAGE, shortened
 from drugrx.report.blocks import Figure, Gap
-from drugrx.report.selection import Data, Pick
+from drugrx.report.selection import MOST_SEEDS_READ, Data, Pick
 from drugrx.runs.store import Run
 
 if TYPE_CHECKING:
@@ -29,7 +29,8 @@ def reliability_figure(data: Data, board: Mapping[str, Pick], name: str, title: 
         for index, (label, pick) in enumerate(picks):
             axes = canvas.add_subplot(rows, columns, index + 1)
             axes.plot([0, 1], [0, 1], ":", color=GREY, linewidth=0.8)
-            axes.plot(*pooled_bins(pick.runs), "o-", color=BLUE, clip_on=False, in_layout=False)
+            bins = pooled_bins(pick.first_runs)
+            axes.plot(*bins, "o-", color=BLUE, clip_on=False, in_layout=False)
             axes.set(title=shortened(label, 26), xlim=(0, 1), ylim=(0, 1))
             axes.set(xticks=[0, 0.5, 1], yticks=[0, 0.5, 1])
             error = pick.cell("calibration_error").value
@@ -47,9 +48,9 @@ def reliability_figure(data: Data, board: Mapping[str, Pick], name: str, title: 
         size=(PAGE * (columns + 0.2) / (COLUMNS + 0.2), 1.55 * rows + 0.3),
         runs=[run for _, pick in picks for run in pick.runs],
         notes=[
-            "Each model's own scores, in ten bins pooled over seeds. On the dotted line they are "
-            f"probabilities. Bins under {FEWEST_CELLS} cells a run are left out. The error is the "
-            "mean distance from the line, weighted by cells."
+            f"Each model's own scores, in ten bins pooled over up to {MOST_SEEDS_READ} seeds. On "
+            f"the dotted line they are probabilities. Bins under {FEWEST_CELLS} cells a run are "
+            "left out. The error is the mean distance from the line, weighted by cells."
         ],
     )
 

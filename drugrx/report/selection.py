@@ -19,6 +19,7 @@ from drugrx.runs.store import Run
 LAUNCH = "python -m drugrx.launch -m"
 SPLIT = "60-20-20"
 LOOKUPS = ("interactions", "structures")  # noted by every run, whether or not its model reads them
+MOST_SEEDS_READ = 50
 NO_VARIANT = ("dataset.", "threads")  # the fingerprint covers the one, and the other rounds
 
 
@@ -36,6 +37,12 @@ class Pick:
     def runs(self) -> list[Run]:
         """In order of seed and fold."""
         return [] if isinstance(self.found, Gap) else self.found.runs
+
+    @property
+    def first_runs(self) -> list[Run]:
+        """For what has to read each run's curves or cells."""
+        seeds = set(list(dict.fromkeys(run.seed for run in self.runs))[:MOST_SEEDS_READ])
+        return [run for run in self.runs if run.seed in seeds]
 
     def setting(self, key: str) -> Any:
         return None if isinstance(self.found, Gap) else self.found.setting(key)

@@ -15,6 +15,7 @@ from drugrx.runs import format1
 from drugrx.runs.record import Header
 from drugrx.runs.store import RECORD, Run, read_json, say_skipped
 from hpcjobs.atomic import write_atomically
+from hpcjobs.damage import make_folder
 
 
 class Pointer(Header, kw_only=True):
@@ -37,7 +38,7 @@ def launches_dir() -> Path:
 def keep_launch(pointers: Sequence[Pointer]) -> None:
     now = datetime.now(UTC)
     content = msgspec.json.encode(Launch(now.isoformat(timespec="microseconds"), list(pointers)))
-    write_atomically(launches_dir() / f"{now:%Y%m%dT%H%M%S.%f}.json", content.decode())
+    write_atomically(make_folder(launches_dir()) / f"{now:%Y%m%dT%H%M%S.%f}.json", content.decode())
 
 
 def all_pointers(runs: Iterable[Run]) -> list[Pointer]:

@@ -1,8 +1,9 @@
 """From names to runs. Every table, comparison and upload gets its runs from `resolve`."""
 
-import statistics
+import math
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from functools import cached_property
 
 from msgspec.structs import asdict, replace
 
@@ -12,7 +13,7 @@ from drugrx.runs.remeasuring import measured
 from drugrx.runs.store import Run, stored_runs
 
 
-class Experiment(Pointer, kw_only=True):
+class Experiment(Pointer, kw_only=True, dict=True):
     """A name with its runs, which share data, settings and code, and differ in seed or fold."""
 
     runs: list[Run]
@@ -33,11 +34,17 @@ class Experiment(Pointer, kw_only=True):
 
     def per_seed(self, measure: str) -> dict[int, float]:
         """A measure or `fit_seconds`. Folds overlap in training, so they are averaged first."""
-        folds = defaultdict(list)
-        for run in self.runs:
-            if (value := run.value(measure)) is not None:
-                folds[run.seed].append(value)
-        return {seed: statistics.fmean(values) for seed, values in folds.items()}
+        if measure not in self._means:
+            folds = defaultdict(list)
+            for run in self.runs:
+                if (value := run.value(measure)) is not None:
+                    folds[run.seed].append(value)
+            self._means[measure] = {seed: math.fsum(v) / len(v) for seed, v in folds.items()}
+        return self._means[measure]
+
+    @cached_property
+    def _means(self) -> dict[str, dict[int, float]]:
+        return {}
 
 
 def named_experiments(with_unnamed: bool = False) -> list[Experiment]:

@@ -29,8 +29,11 @@ def lead_of(a: Experiment, b: Experiment, measure: str) -> Difference:
 
 def matched(a: Experiment, b: Experiment, measure: str) -> list[tuple[Run, float]]:
     """For each fold on which both have the measure, the run of `a` and its lead over `b`."""
-    ours, theirs = _by_fold(a, measure), _by_fold(b, measure)
-    return [(run, value - theirs[fold][1]) for fold, (run, value) in ours.items() if fold in theirs]
+    if contest(a) != contest(b):
+        return []
+    theirs = {(run.seed, run.fold): run.value(measure) for run in b.runs}
+    pairs = ((run, run.value(measure), theirs.get((run.seed, run.fold))) for run in a.runs)
+    return [(run, x - y) for run, x, y in pairs if x is not None and y is not None]
 
 
 def nothing_in_common(a: str, b: str, measure: str) -> InputError:
@@ -44,12 +47,6 @@ def contest(experiment: Experiment) -> tuple[object, ...]:
     """Equal for experiments in which a seed gives the same folds."""
     cases, drugs = experiment.setting("subset.cases"), experiment.runs[0].drugs
     return experiment.data, cases, drugs, experiment.split, experiment.holdout
-
-
-def _by_fold(experiment: Experiment, measure: str) -> dict[object, tuple[Run, float]]:
-    folds = contest(experiment)
-    values = ((run, run.value(measure)) for run in experiment.runs)
-    return {(folds, run.seed, run.fold): (run, value) for run, value in values if value is not None}
 
 
 def _overlap(sets: Sequence[frozenset[str]]) -> float:

@@ -17,6 +17,7 @@ from drugrx.evaluation.measures import AllPairs
 from drugrx.evaluation.metrics import Scored
 from drugrx.paths import results_dir
 from hpcjobs.atomic import atomic_file
+from hpcjobs.damage import make_folder
 
 MOST_PAIRS_KEPT = 25_000_000  # 100 MB a run
 TEXT = pa.dictionary(pa.int32(), pa.string())
@@ -117,6 +118,7 @@ def write_all_pairs(run_id: str, found: AllPairs) -> None:
         columns = {name: matrix.ravel() for name, matrix in vars(cells).items()}
         columns["has_record"] = found.has_record.repeat(cells.scores.shape[1])
         options = {"compression": "zstd", "use_dictionary": False, "write_statistics": False}
+        make_folder(_all_pairs_file(run_id).parent)
         with atomic_file(_all_pairs_file(run_id)) as draft:
             pq.write_table(pa.table(columns), draft, **options)
 

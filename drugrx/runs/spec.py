@@ -27,6 +27,7 @@ from drugrx.runs.fitting import Subset, divided
 from drugrx.runs.named_files import named_modules
 from drugrx.runs.store import read_json
 from hpcjobs.atomic import write_atomically
+from hpcjobs.damage import discard, make_folder
 
 LIBRARIES = ("numpy", "pandas", "scipy", "scikit-learn", "torch")
 
@@ -81,6 +82,9 @@ def keep_knowledge(knowledge: Knowledge) -> str:
     with suppress(OSError):
         if path.read_bytes() == text.encode():
             return path.name
+    if path.is_dir():
+        discard(path)
+    make_folder(path.parent)
     write_atomically(path, text)
     return path.name
 

@@ -1,10 +1,8 @@
 """Writing a report's files."""
 
 import io
-import os
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
-from functools import partial
 from multiprocessing import get_context
 from pathlib import Path
 
@@ -12,10 +10,11 @@ from drugrx.report.blocks import Figure, Gap, Section, Table
 from drugrx.report.formats.latex import document, table_latex
 from drugrx.report.formats.markdown import table_markdown
 from drugrx.report.formats.page import page
-from drugrx.report.formats.sheet import Sheet, run_count
+from drugrx.report.formats.sheet import Sheet
 from drugrx.report.selection import Catalogue
 from drugrx.spreadsheet import write_csv
 from hpcjobs.atomic import write_atomically
+from hpcjobs.pool import usable_cores
 
 PAGE = "index.html"
 MOST_WORKERS = 4
@@ -27,29 +26,30 @@ _inherited: list[Figure] = []
 
 def write_report(catalogue: Catalogue, sections: Sequence[Section], folder: Path) -> None:
     items = [item for section in sections for item in section.items]
-    sheets = [Sheet.of(item) for item in items if isinstance(item, Table)]
-    pictures = _draw_all([item for item in items if isinstance(item, Figure)], folder)
-    texts = {
-        "cells.csv": _csv([TRACE, *(row for sheet in sheets for row in _trace(sheet))]),
-        "report.tex": document(sections),
-        PAGE: page(catalogue, sections, folder),
-    }
+    # The largest first, so that no worker is left with one at the end.
+    figures = sorted((item for item in items if isinstance(item, Figure)), key=lambda f: -f.size[1])
+    workers = min(MOST_WORKERS, usable_cores())
+    # Forked workers inherit the figures, whose closures cannot be pickled.
+    with ProcessPoolExecutor(workers, get_context("fork"), _inherited.extend, (figures,)) as pool:
+        drawn = {figure.name: pool.submit(_draw, at, folder) for at, figure in enumerate(figures)}
+        texts = _tables([Sheet.of(item) for item in items if isinstance(item, Table)])
+        texts["report.tex"] = document(sections)
+        for name, text in texts.items():
+            write_atomically(folder / name, text)
+        html = page(catalogue, sections, lambda figure: folder / drawn[figure.name].result()[0])
+        pictures = [name for files in drawn.values() for name in files.result()]
+    write_atomically(folder / PAGE, html)
+    _remove_outdated(folder, {PAGE, *texts, *pictures})
+
+
+def _tables(sheets: Sequence[Sheet]) -> dict[str, str]:
+    texts = {"cells.csv": _csv([TRACE, *(row for sheet in sheets for row in _trace(sheet))])}
     for sheet in sheets:
         name = sheet.table.name
         texts[f"{name}.tex"] = table_latex(sheet)
         texts[f"{name}.md"] = table_markdown(sheet) + "\n"
         texts[f"{name}.csv"] = _csv(_rows(sheet))
-    for name, text in texts.items():
-        write_atomically(folder / name, text)
-    _remove_outdated(folder, {*texts, *pictures})
-
-
-def _draw_all(figures: list[Figure], folder: Path) -> list[str]:
-    """On forked workers, which inherit the figures: their closures cannot be pickled."""
-    workers = min(MOST_WORKERS, os.cpu_count() or 1)
-    with ProcessPoolExecutor(workers, get_context("fork"), _inherited.extend, (figures,)) as pool:
-        drawn = pool.map(partial(_draw, folder=folder), range(len(figures)))
-        return [name for names in drawn for name in names]
+    return texts
 
 
 def _draw(index: int, folder: Path) -> list[str]:
@@ -61,7 +61,7 @@ def _draw(index: int, folder: Path) -> list[str]:
 def _remove_outdated(folder: Path, written: set[str]) -> None:
     """An earlier report's files must not pass for this one's. The user's own files stay."""
     listing = folder / LISTING
-    earlier = listing.read_text().splitlines() if listing.exists() else []
+    earlier = listing.read_text(errors="replace").splitlines() if listing.is_file() else []
     for path in folder.iterdir():
         if path.name in earlier and path.name not in written:
             path.unlink()
@@ -85,10 +85,10 @@ def _trace(sheet: Sheet) -> Iterator[list[object]]:
     table = sheet.table
     for row in sheet.rows:
         label = ", ".join(entry.text for entry in row[: table.labels])
-        for column, cell in zip(table.header, (entry.cell for entry in row), strict=False):
-            if cell.runs or cell.gap:
+        for column, entry in zip(table.header, row, strict=False):
+            if (cell := entry.cell).runs or cell.gap:
                 values = [cell.text, cell.value, cell.sd, cell.published]
-                runs = [run_count(cell.runs), " ".join(run.id for run in cell.runs)]
+                runs = [entry.runs, " ".join([run.id for run in cell.runs])]
                 yield [table.name, label, column, *values, *runs, _why_not(cell.gap)]
 
 

@@ -1,21 +1,21 @@
 """The report as one HTML file that needs no other."""
 
 import base64
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import jinja2
 
 from drugrx.report.blocks import Figure, Gap, Section, Table
-from drugrx.report.formats.sheet import Sheet, run_count
+from drugrx.report.formats.sheet import Sheet
 from drugrx.report.selection import Catalogue, Pick
 
 
-def page(catalogue: Catalogue, sections: Sequence[Section], folder: Path) -> str:
-    """`folder` holds the PNG of each figure."""
-
+def page(
+    catalogue: Catalogue, sections: Sequence[Section], png_of: Callable[[Figure], Path]
+) -> str:
     def picture(figure: Figure) -> str:
-        return base64.b64encode((folder / f"{figure.name}.png").read_bytes()).decode()
+        return base64.b64encode(png_of(figure).read_bytes()).decode()
 
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("drugrx.report.formats", "."),
@@ -26,12 +26,15 @@ def page(catalogue: Catalogue, sections: Sequence[Section], folder: Path) -> str
     )
     environment.tests["table"] = lambda item: isinstance(item, Table)
     environment.tests["gap"] = lambda item: isinstance(item, Gap)
+    experiments = {one.experiment_id: one for d in catalogue.cohorts for one in d.experiments}
+    # First, since the rest waits for the figures.
+    names = environment.get_template("names.html").render(
+        catalogue=catalogue, experiments=experiments, pick=Pick
+    )
     return environment.get_template("page.html").render(
-        catalogue=catalogue,
+        names=names,
         sections=sections,
         sheet_of=Sheet.of,
-        pick=Pick,
         picture=picture,
-        run_count=run_count,
-        experiments={one.experiment_id: one for d in catalogue.cohorts for one in d.experiments},
+        experiments=experiments,
     )

@@ -1,11 +1,10 @@
 """A table as every format shows it: final texts, run counts and numbered footnotes."""
 
 from collections import Counter
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import starmap
 
 from drugrx.report.blocks import Cell, Gap, Table
-from drugrx.runs.store import Run
 
 
 @dataclass(frozen=True)
@@ -13,6 +12,7 @@ class Entry:
     cell: Cell
     text: str
     mark: str
+    runs: int
 
 
 @dataclass(frozen=True)
@@ -26,8 +26,8 @@ class Sheet:
 
     @classmethod
     def of(cls, table: Table) -> "Sheet":
-        rows = [[_one_line(cell) for cell in row] for row in table.rows]
-        counts = [{run_count(cell.runs) for cell in row if cell.runs} for row in rows]
+        rows = [[_counted(cell) for cell in row] for row in table.rows]
+        counts = [{runs for _, runs in row if runs} for row in rows]
         by_cell = any(len(found) > 1 for found in counts)
         header, notes = list(table.header), list(table.notes)
         if by_cell:
@@ -35,32 +35,29 @@ class Sheet:
         elif any(counts):
             header.append("Runs")
             for row, found in zip(rows, counts, strict=True):
-                row.append(Cell(str(max(found, default=0))))
+                row.append(_counted(str(max(found, default=0))))
         footnotes: dict[Gap, str] = {}
 
-        def entry(cell: Cell) -> Entry:
-            text = cell.text + f" ({run_count(cell.runs)})" * (by_cell and bool(cell.runs))
+        def entry(cell: Cell, runs: int) -> Entry:
+            text = cell.text + f" ({runs})" * (by_cell and runs > 0)
             if cell.gap:
                 text = "missing" if cell.gap.command else "n/a"
             footnote = cell.gap or (Gap(cell.note) if cell.note else None)
             mark = footnotes.setdefault(footnote, _mark(len(footnotes))) if footnote else ""
-            return Entry(cell, text, mark)
+            return Entry(cell, text, mark, runs)
 
-        return cls(table, header, [list(map(entry, row)) for row in rows], notes, footnotes)
+        return cls(table, header, [list(starmap(entry, row)) for row in rows], notes, footnotes)
 
     @property
     def has_published(self) -> bool:
         return any(entry.cell.published for row in self.rows for entry in row)
 
 
-def run_count(runs: Sequence[Run]) -> int:
-    """A comparison draws on two experiments, and counts the runs of the smaller."""
-    return min(Counter(run.experiment_id for run in runs).values(), default=0)
-
-
-def _one_line(cell: Cell | str) -> Cell:
+def _counted(cell: Cell | str) -> tuple[Cell, int]:
+    """On one line, with its number of runs. Of two compared experiments, the smaller counts."""
     cell = Cell(cell) if isinstance(cell, str) else cell
-    return replace(cell, text=" ".join(cell.text.split()))
+    runs = min(Counter([run.experiment_id for run in cell.runs]).values(), default=0)
+    return replace(cell, text=" ".join(cell.text.split())), runs
 
 
 def _mark(number: int) -> str:

@@ -14,7 +14,7 @@ from drugrx.report.panels import band, lettered, say_missing
 from drugrx.report.paper.accuracy import by_size
 from drugrx.report.paper.comparison import FLOOR, GRAPH_METHODS, OURS, PAPER_METHODS, Method
 from drugrx.report.paper.outcomes import FN, FP, TN, TP, DrugOutcomes
-from drugrx.report.selection import Data, Pick
+from drugrx.report.selection import MOST_SEEDS_READ, Data, Pick
 from drugrx.runs.store import Run
 
 if TYPE_CHECKING:
@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 # Right is blue and wrong is warm. They differ in lightness too, for print in grey.
 OUTCOME_COLOURS = (BLUE, "#B5D5EA", ORANGE, "#5C1A00")
 MOST_DRUGS = 100
-_BAND = "Lines are means over seeds, and bands their range."
+_BAND = f"Lines are means over up to {MOST_SEEDS_READ} seeds, and bands their range."
 
 
 def confusion_and_curve(data: Data) -> Figure:
@@ -93,11 +93,11 @@ def _compared(data: Data, number: int, methods: Sequence[Method], confusion: boo
 
 
 def _precision_recall(axes: Axes, pick: Pick, floor: Pick | None) -> None:
-    precision = _precisions(pick.runs)
+    precision = _precisions(pick.first_runs)
     recall = np.linspace(0, 1, precision.shape[1])
     band(axes, recall, precision, color=BLUE, label="Model")
     if floor and floor.runs:
-        mean = _precisions(floor.runs).mean(axis=0)
+        mean = _precisions(floor.first_runs).mean(axis=0)
         axes.plot(recall, mean, "--", color=VERMILION, linewidth=0.9, label="Popularity")
     counts = _counts(pick.runs)
     axes.axhline(counts[[TP, FN]].sum() / counts.sum(), color=GREY, ls=":", label="Chance")
@@ -142,7 +142,7 @@ def figure04(data: Data) -> Figure:
                 ("train_loss", "Training", BLUE, "-"),
                 ("val_loss", "Validation", VERMILION, "--"),
             ):
-                histories = [run.record.history[key] for run in pick.runs]
+                histories = [run.record.history[key] for run in pick.first_runs]
                 losses = np.array(list(zip(*histories, strict=False)), float).T
                 epochs = np.arange(losses.shape[1]) + 1
                 band(axes, epochs, losses, color=colour, linestyle=line, label=name)

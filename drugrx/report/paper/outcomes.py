@@ -92,7 +92,7 @@ class Patients:
                 "Launching any run on the same data restores it."
             )
         decisions = []
-        for run in pick.runs:
+        for run in pick.first_runs:
             try:
                 decisions.append(Decisions.of(run, cohort))
             except InputError:

@@ -174,6 +174,10 @@ def _chords(patients: Patients, canvas: Canvas) -> None:
 
 
 def _chord_diagram(axes: Axes, patients: Patients, groups: Groups) -> None:
+    from matplotlib.collections import PathCollection
+    from matplotlib.colors import to_rgba_array
+    from matplotlib.path import Path
+
     test = patients.decisions[0]
     cases = _shuffled(np.unique(test.case))
     cases = cases[np.argsort(groups.of_case[cases], kind="stable")]
@@ -186,10 +190,12 @@ def _chord_diagram(axes: Axes, patients: Patients, groups: Groups) -> None:
 
     wrong, drawn = test.outcome >= FP, _shuffled(len(test.case))[:MOST_CHORDS]
     start, end = _on_circle(turn[test.case[drawn]]), _on_circle(drug_turn[test.drug[drawn]])
-    t = np.linspace(0, 1, 20)[:, None]
-    curves = (1 - t) ** 2 * start[:, None] + t**2 * end[:, None]  # Bézier, via the centre
+    bent = [Path.MOVETO, Path.CURVE3, Path.CURVE3]  # toward the centre
+    curves = [Path([a, (0, 0), b], bent) for a, b in zip(start, end, strict=True)]
     # In random order, so that neither colour covers the other and looks more frequent than it is.
-    _lines(axes, curves, color=np.take(CHORD_COLOURS, wrong[drawn]), linewidth=0.25)
+    colours = to_rgba_array(CHORD_COLOURS)[wrong[drawn].astype(int)]
+    style: dict[str, Any] = {"edgecolors": colours, "facecolors": "none", "linewidths": 0.25}
+    axes.add_collection(PathCollection(curves, **style), autolim=False)
 
     _arc(axes, -DRUG_ARC / 2, DRUG_ARC / 2, "Drugs", BLACK)
     key = []
