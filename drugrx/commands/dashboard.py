@@ -9,7 +9,7 @@ def dashboard(project: Project = None, entity: Entity = None) -> None:
     from drugrx.runs.wandb.mirror import WandbSettings
     from drugrx.runs.wandb.upload import mirrored
 
-    runs = mirrored(project, entity)
+    runs = [one for one in mirrored(project, entity) if not one.disabled]
     default = WandbSettings(project=project or WandbSettings.project, entity=entity)
     for target in dict.fromkeys(one.settings for one in runs) or [default]:
         headers = (one.header for one in runs if one.settings == target)

@@ -5,6 +5,8 @@ from typing import Annotated
 
 import typer
 
+from drugrx.errors import InputError
+
 Project = Annotated[
     str | None, typer.Option(help="The W&B project, in place of the runs' wandb.project.")
 ]
@@ -26,15 +28,31 @@ def sync(
         ),
     ] = None,
 ) -> None:
-    """Upload to W&B the finished runs that it does not have yet. Only aggregates go out."""
-    from drugrx.runs.wandb.upload import export, mirrored, upload
+    """Make W&B show what the tables show: upload new runs, and update the ones that it has."""
+    from drugrx.runs.wandb.mirror import WandbSettings
+    from drugrx.runs.wandb.refresh import refresh
+    from drugrx.runs.wandb.upload import export, mirrored, not_sent, upload
 
-    runs = mirrored(project, entity, every=every)
-    pending = [one for one in runs if not one.settings.has(one.run.id)]
+    stored = mirrored(project, entity, with_superseded=True)
+    refusals = []
+    if not to:
+        default = WandbSettings(project=project or WandbSettings.project, entity=entity)
+        done = refresh(stored, list(dict.fromkeys([*(one.settings for one in stored), default])))
+        refusals = done.refusals
+        if done.updated:
+            print(f"Updated {done.updated} runs in W&B.")
+
+    runs = [one for one in stored if not one.superseded and (every or not one.disabled)]
+    pending = not_sent(runs)
     print(f"{len(pending)} runs to upload; {len(runs) - len(pending)} are in W&B already.")
     if to:
-        export(pending, to)
+        export(pending, [one for one in stored if one.superseded], to)
         print(f"Nothing was uploaded. `wandb sync` takes the folder {to}.")
-    elif pending:
+    else:
         for count in upload(pending):
             print(f"Uploaded {count} of {len(pending)}.", flush=True)
+    if refusals:
+        raise InputError(
+            f"W&B did not update {len(refusals)} runs. `drugrx sync` tries them again.\n"
+            + "\n".join(refusals[:3])
+        )

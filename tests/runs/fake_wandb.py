@@ -2,21 +2,27 @@
 
 import gzip
 import json
+import os
 import re
 import struct
 import threading
 from collections import defaultdict
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from unittest import mock
+from urllib.parse import urlsplit
 
 import msgspec
 
 from drugrx.runs import store
+from drugrx.runs.launches import Pointer, keep_launch
 from drugrx.runs.record import FORMAT, RunHeader
 from drugrx.runs.remeasuring import measures_code
-from drugrx.runs.wandb.mirror import mirror
+from drugrx.runs.wandb.mirror import WandbSettings, mirror
 
 PATIENT = "patient48151623"
+DAMAGE = [b"\xff\x00garbage", b"[1]", b'{"mode": 3}', None]
+"""None stands for a folder."""
 
 
 def record(seed=0, lr=0.01, folder="/secret-ward"):
@@ -84,6 +90,24 @@ def perform(run, settings):
         sink.finish(store.Run.open(folder))
 
 
+def point_at(run, **name):
+    """What a launch does that finds the run finished."""
+    keep_launch([msgspec.convert(run | name | {"seeds": [run["seed"]]}, Pointer)])
+
+
+def damage(file, content):
+    file.parent.mkdir(parents=True, exist_ok=True)
+    file.unlink(missing_ok=True)
+    if content is None:
+        (file / "inside").mkdir(parents=True)
+    else:
+        file.write_bytes(content)
+
+
+def was_sent(run_id):
+    return WandbSettings().kept(f"sent/{run_id}").exists()
+
+
 def offline_records(file):
     """A .wandb file is a LevelDB log: a header, then 32 KiB blocks of checksummed fragments."""
     from wandb.proto.wandb_internal_pb2 import Record
@@ -108,7 +132,9 @@ class Service(ThreadingHTTPServer):
         self.heard = []  # every request, whole
         self.runs = defaultdict(dict)
         self.history = defaultdict(list)
-        self.summary = {}
+        self.summary = defaultdict(dict)
+        self.config = defaultdict(dict)
+        self.deleted = set()
         self.files = {}
         self.views = {}
         self.refused = set()  # run ids
@@ -117,11 +143,24 @@ class Service(ThreadingHTTPServer):
 
     def graphql(self, query, given):
         operation = re.search(r"(?:query|mutation) (\w+)", query)[1]
-        project = {"name": given.get("project"), "entity": {"id": "1", "name": "lab"}}
+        entity = {"id": "1", "name": given.get("entity") or "lab"}
+        project = {"name": given.get("project"), "entity": entity}
         if "upsertBucket" in query:
-            self.runs[given["name"]] |= {k: v for k, v in given.items() if v is not None}
-            bucket = {"id": given["name"], "name": given["name"], "project": project}
+            # Configs and summaries are merged, so leaving a key out does not remove it.
+            run_id = given.get("name") or given["id"]
+            self.runs[run_id] |= {k: v for k, v in given.items() if v is not None}
+            config = json.loads(given.get("config") or "{}")
+            self.config[run_id] |= {key: entry["value"] for key, entry in config.items()}
+            self.summary[run_id] |= json.loads(given.get("summaryMetrics") or "{}")
+            bucket = {"id": run_id, "name": run_id, "project": project}
             return {"upsertBucket": {"bucket": bucket, "inserted": True}}
+        if operation == "Run":
+            return {"project": {"run": self.run(given["name"])}}
+        if operation == "RunFiles":
+            return {"project": {"run": self.files_of(given["name"], given["fileNames"])}}
+        if operation == "deleteFiles":
+            del self.files[given["files"][0]]
+            return {"deleteFiles": {"success": True}}
         if "createRunFiles" in query:
             base = f"{self.url}/upload/{given['run']}"
             files = [{"name": name, "uploadUrl": f"{base}/{name}"} for name in given["files"]]
@@ -136,11 +175,42 @@ class Service(ThreadingHTTPServer):
             return {"viewer": {"id": "1", "entity": "lab", "username": "ann", "flags": "{}"}}
         return {}
 
+    def run(self, run_id):
+        if run_id in self.deleted or run_id not in self.runs:
+            return None
+        run = self.runs[run_id]
+        return {
+            **dict.fromkeys(["id", "name"], run_id),
+            **{key: run.get(key) for key in ("description", "notes", "jobType")},
+            "projectId": 1,
+            "state": "finished",
+            "tags": run.get("tags", []),
+            "group": run["groupName"],
+            "displayName": self.name(run_id),
+            "config": json.dumps({k: {"value": v} for k, v in self.config[run_id].items()}),
+            "summaryMetrics": json.dumps(self.summary[run_id]),
+        }
+
+    def name(self, run_id):
+        return self.runs[run_id].get("display_name") or self.runs[run_id]["displayName"]
+
+    def files_of(self, run_id, names):
+        paths = [path.partition("/") for path in self.files]
+        edges = [
+            {"node": {"id": f"{run_id}/{name}", "name": name}, "cursor": name}
+            for owner, _, name in paths
+            if owner == run_id and (name in names or not names)
+        ]
+        return {"fileCount": len(edges), "files": {"edges": edges, "pageInfo": {}}}
+
+    def table(self, run_id, key):
+        return json.loads(self.files[f"{run_id}/{self.summary[run_id][key]['path']}"])["data"]
+
     def stream(self, run_id, files):
         for line in files.get("wandb-history.jsonl", {}).get("content", []):
             self.history[run_id].append(json.loads(line))
         for line in files.get("wandb-summary.json", {}).get("content", []):
-            self.summary[run_id] = json.loads(line)
+            self.summary[run_id] |= json.loads(line)
 
 
 class _Handler(BaseHTTPRequestHandler):
@@ -151,16 +221,18 @@ class _Handler(BaseHTTPRequestHandler):
             body = gzip.decompress(body)
         service.heard.append(f"{self.path}\n{self.headers}\n{body.decode(errors='replace')}")
         service.answering.wait()
-        status, answer = 200, {}
+        status, answer, path = 200, {}, urlsplit(self.path).path  # it also serves as a proxy
         if any(run_id.encode() in body for run_id in service.refused):
             status, answer = 403, {"errors": [{"message": "permission denied"}]}
-        elif self.path == "/graphql":
+        elif b"upsertBucket" in body and any(one.encode() in body for one in service.deleted):
+            status, answer = 409, {"errors": [{"message": "previously created and deleted"}]}
+        elif path == "/graphql":
             request = json.loads(body)
             answer = {"data": service.graphql(request["query"], request.get("variables") or {})}
-        elif self.path.endswith("/file_stream"):
-            service.stream(self.path.split("/")[-2], json.loads(body).get("files") or {})
-        elif self.path.startswith("/upload/"):
-            service.files[self.path.removeprefix("/upload/")] = body
+        elif path.endswith("/file_stream"):
+            service.stream(path.split("/")[-2], json.loads(body).get("files") or {})
+        elif path.startswith("/upload/"):
+            service.files[path.removeprefix("/upload/")] = body
         self.send_response(status)
         self.send_header("Content-Type", "application/json")
         self.end_headers()
@@ -173,16 +245,19 @@ class _Handler(BaseHTTPRequestHandler):
 
 
 @contextmanager
-def fake_wandb(monkeypatch, home):
+def fake_wandb(home):
     """Point the client, in this process and its children, at a new service and nowhere else."""
-    with Service() as service:
+    with Service() as service, mock.patch.dict(os.environ):
         threading.Thread(target=service.serve_forever, args=(0.02,), daemon=True).start()
-        monkeypatch.setenv("HOME", str(home))
-        monkeypatch.setenv("WANDB_DIR", str(home))
-        monkeypatch.setenv("NO_PROXY", "127.0.0.1")
-        monkeypatch.setenv("WANDB_BASE_URL", service.url)
-        monkeypatch.setenv("WANDB_API_KEY", "0" * 40)
-        monkeypatch.setenv("WANDB_ERROR_REPORTING", "false")
+        os.environ |= {
+            "HOME": str(home),
+            # Should the client fall back on its default address, that too ends here.
+            **dict.fromkeys(["HTTPS_PROXY", "https_proxy"], service.url),
+            **dict.fromkeys(["NO_PROXY", "no_proxy"], "127.0.0.1"),
+            "WANDB_BASE_URL": service.url,
+            "WANDB_API_KEY": "0" * 40,
+            "WANDB_ERROR_REPORTING": "false",
+        }
         try:
             yield service
         finally:

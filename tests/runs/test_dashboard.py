@@ -6,12 +6,12 @@ from msgspec.structs import replace
 from drugrx.commands.dashboard import dashboard
 from drugrx.runs.wandb.dashboard import varied_settings
 from drugrx.runs.wandb.mirror import WandbSettings
-from tests.runs.fake_wandb import fake_wandb, header, perform, record
+from tests.runs.fake_wandb import DAMAGE, damage, fake_wandb, header, perform, record
 
 
 @pytest.fixture
-def service(monkeypatch, tmp_path):
-    with fake_wandb(monkeypatch, tmp_path) as service:
+def service(tmp_path):
+    with fake_wandb(tmp_path) as service:
         yield service
 
 
@@ -43,3 +43,22 @@ def test_the_workspace_is_created_then_updated_in_place(service, capsys):
     service.views.clear()  # deleted in the browser
     dashboard()
     assert "per_drug" in sections(service)["Tables"]
+
+
+def test_superseded_runs_are_hidden(service):
+    dashboard()
+    (view,) = service.views.values()
+    (runs,) = json.loads(view["spec"])["section"]["runSets"]
+    assert '"op": "NIN"' in json.dumps(runs["filters"])
+    assert '{"section": "run", "name": "tags"}' in json.dumps(runs["filters"])
+    assert '["superseded"]' in json.dumps(runs["filters"])
+
+
+@pytest.mark.parametrize("content", [*DAMAGE, b""])
+def test_a_damaged_address_is_rebuilt(service, capsys, content):
+    address = WandbSettings().kept("dashboard")
+    damage(address, content)
+    dashboard()
+    said = capsys.readouterr()
+    assert str(address) in said.err
+    assert address.read_text() == said.out.strip()

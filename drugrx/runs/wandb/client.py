@@ -1,14 +1,13 @@
 """The W&B client, set so that it sends what it is given and nothing that it finds itself."""
 
-import os
+from contextlib import chdir
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 from drugrx.errors import InputError
-from drugrx.paths import results_dir
+from drugrx.runs.wandb.isolation import bare_folder, isolated_client
 from drugrx.runs.wandb.mirror import WandbSettings
-from drugrx.runs.wandb.outgoing import PER_DRUG
 
 TIMEOUT_SECONDS = 20
 
@@ -18,8 +17,8 @@ _DISCREET = {
     "disable_git": True,
     "disable_job_creation": True,
     "host": "drugrx",
+    "label_disable": True,
     "program": "drugrx",
-    "sagemaker_disable": True,
     "save_code": False,
     "x_disable_machine_info": True,
     "x_disable_meta": True,
@@ -29,12 +28,9 @@ _DISCREET = {
 
 
 def load() -> ModuleType:
-    os.environ["WANDB_ERROR_REPORTING"] = "false"  # its crash reports hold paths
-    logs = results_dir() / "wandb"
-    logs.mkdir(parents=True, exist_ok=True)
-    os.environ["WANDB_DIR"] = str(logs)  # else it writes to the working directory
-    import wandb
-
+    wandb = isolated_client()
+    with chdir(bare_folder()):
+        wandb.setup()
     return wandb
 
 
@@ -54,25 +50,26 @@ class WandbRun:
     """`described` and `results` come from `outgoing`."""
 
     def __init__(self, settings: WandbSettings, described: dict[str, Any], folder: Path) -> None:
-        wandb = load()
+        wandb, folder = load(), folder.absolute()
         self.epochs = 0
-        self.run = wandb.init(
-            **described,
-            project=settings.project,
-            entity=settings.entity,
-            mode=settings.mode,
-            resume="allow" if settings.mode == "online" else None,
-            dir=folder,
-            reinit="create_new",
-            settings=wandb.Settings(
-                **_DISCREET,
-                silent=True,
-                symlink=False,
-                init_timeout=TIMEOUT_SECONDS,
-                finish_timeout=3 * TIMEOUT_SECONDS,
-                finish_timeout_raises=True,
-            ),
-        )
+        with chdir(bare_folder()):
+            self.run = wandb.init(
+                **described,
+                project=settings.project,
+                entity=settings.entity,
+                mode=settings.mode,
+                resume="allow" if settings.mode == "online" else None,
+                dir=folder,
+                reinit="create_new",
+                settings=wandb.Settings(
+                    **_DISCREET,
+                    silent=True,
+                    symlink=False,
+                    init_timeout=TIMEOUT_SECONDS,
+                    finish_timeout=3 * TIMEOUT_SECONDS,
+                    finish_timeout_raises=True,
+                ),
+            )
         self.folder = Path(self.run.dir).parent
         self.run.define_metric("pr/precision", step_metric="pr/recall")
         self.run.define_metric("roc/tpr", step_metric="roc/fpr")
@@ -84,23 +81,18 @@ class WandbRun:
         self.epochs = step + 1
 
     def finish(self, results: dict[str, Any]) -> None:
-        summary = results["summary"]
         for row in results["epochs"][self.epochs :]:
             self.log_epoch(row)
         for step, point in enumerate(results["curves"], self.epochs):
             self.run.log(point, step=step, commit=True)
-        confusion = [["yes", summary["tp"], summary["fn"]], ["no", summary["fp"], summary["tn"]]]
-        self._log_table("confusion", ["actual", "predicted yes", "predicted no"], confusion)
-        self._log_table("per_drug", list(PER_DRUG), results["per_drug"])
+        for key, content in results["tables"].items():
+            table = load().Table(**content)
+            # As a file of the run. Left unbound it becomes an artifact, which records local paths.
+            table.bind_to_run(self.run, key, "summary")
+            self.run.summary[key] = table
         self.run.config.update(results["provenance"], allow_val_change=True)
-        self.run.summary.update(summary)
+        self.run.summary.update(results["summary"])
         self.run.finish()
 
     def abandon(self) -> None:
         self.run.finish(exit_code=1)
-
-    def _log_table(self, key: str, columns: list[str], rows: list[Any]) -> None:
-        table = load().Table(columns=columns, data=[list(row) for row in rows])
-        # As a file of the run. Left unbound it becomes an artifact, which records local paths.
-        table.bind_to_run(self.run, key, "summary")
-        self.run.summary[key] = table

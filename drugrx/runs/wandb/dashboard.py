@@ -1,15 +1,16 @@
 """The W&B workspace, as code."""
 
+import sys
 from collections import defaultdict
 from collections.abc import Iterable
-from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 from drugrx.errors import InputError
 from drugrx.runs.record import RunHeader
 from drugrx.runs.wandb.client import connect, load
-from drugrx.runs.wandb.mirror import WandbSettings
-from drugrx.runs.wandb.outgoing import describe
+from drugrx.runs.wandb.mirror import WandbSettings, make_room
+from drugrx.runs.wandb.outgoing import SUPERSEDED, describe
 from hpcjobs.atomic import write_atomically
 
 METRICS = ("auc_roc", "auc_pr", "f1_macro", "accuracy", "ap_all", "recall_at_5")
@@ -65,7 +66,9 @@ def workspace(entity: str, project: str, varied: list[str]) -> Any:
         project=project,
         name="drugrx",
         sections=[ws.Section(name=name, panels=p, is_open=True) for name, p in sections.items()],
-        runset_settings=ws.RunsetSettings(groupby=[ws.Metric("Group")]),
+        runset_settings=ws.RunsetSettings(
+            filters=ws.And(ws.Tags().notin([SUPERSEDED])), groupby=[ws.Metric("Group")]
+        ),
     )
 
 
@@ -74,9 +77,9 @@ def publish(settings: WandbSettings, varied: list[str]) -> str:
     api = connect()
     address = settings.kept("dashboard")
     try:
-        view = workspace(settings.entity or api.default_entity, settings.project, varied)
-        with suppress(FileNotFoundError, ValueError):  # never made, or deleted since
-            earlier = view.from_url(address.read_text())
+        entity = settings.entity or api.settings["entity"] or api.default_entity
+        view = workspace(entity, settings.project, varied)
+        if earlier := _made_before(view, address):
             earlier.sections, earlier.runset_settings = view.sections, view.runset_settings
             view = earlier
         view.save()
@@ -85,5 +88,20 @@ def publish(settings: WandbSettings, varied: list[str]) -> str:
             f"W&B did not save the workspace: {error}\n"
             f"Has `drugrx sync` created the project '{settings.project}'?"
         ) from error
-    write_atomically(address, view.url)
+    write_atomically(make_room(address), view.url)
     return view.url
+
+
+def _made_before(view: Any, address: Path) -> Any:
+    from wandb_workspaces.workspaces.errors import UnsupportedViewError
+
+    if not address.exists():
+        return None
+    try:
+        earlier = view.from_url(address.read_text())
+        if (earlier.entity, earlier.project) == (view.entity, view.project):
+            return earlier
+    except (IsADirectoryError, ValueError, UnsupportedViewError):  # damaged, or deleted since
+        pass
+    print(f"{address} leads to no workspace of this project, so one is made.", file=sys.stderr)
+    return None

@@ -7,7 +7,11 @@ from typing import Any
 from drugrx.runs.record import RunHeader
 from drugrx.runs.store import Run
 
-PER_DRUG = ("drug", "name", "tp", "fp", "tn", "fn", "auc")
+SUPERSEDED = "superseded"
+TABLES = {
+    "confusion": ["actual", "predicted yes", "predicted no"],
+    "per_drug": ["drug", "name", "tp", "fp", "tn", "fn", "auc"],
+}
 CURVES = {"recall": "pr/recall", "precision": "pr/precision", "fpr": "roc/fpr", "tpr": "roc/tpr"}
 
 _FACTS = ("model", "split", "holdout", "seed", "fold", "simulated", "target")
@@ -16,7 +20,7 @@ _WORD = re.compile(r"[\w-]{1,40}")
 _PLACE = re.compile(r"path|file|dir(?!ect)|folder|url", re.IGNORECASE)
 
 
-def describe(header: RunHeader) -> dict[str, Any]:
+def describe(header: RunHeader, superseded: bool = False) -> dict[str, Any]:
     """The arguments of `wandb.init` that name and group a run."""
     settings = dict(_shareable(header.config))
     # A value that stays behind still makes a variant, which must not pass for the default.
@@ -33,7 +37,7 @@ def describe(header: RunHeader) -> dict[str, Any]:
         "id": header.id,
         "name": f"{setting}, {dataset}"[:100] + f", seed {header.seed}, fold {header.fold}",
         "group": f"{group} [{header.experiment_id[:8]}]",
-        "tags": ["simulated"] if header.simulated else [],
+        "tags": ["simulated"] * header.simulated + [SUPERSEDED] * superseded,
         "config": config,
     }
 
@@ -58,15 +62,23 @@ def _shareable(config: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, 
 
 
 def results_of(run: Run) -> dict[str, Any]:
-    record, curves, per_drug = run.record, run.assessment.curves, run.assessment.per_drug
-    return {
-        "epochs": _rows(record.history),
-        "curves": _rows({shown: curves.get(key, []) for key, shown in CURVES.items()}),
-        "summary": {key: value for key, value in run.metrics.items() if value is not None}
-        | {"fit_seconds": run.fit_seconds},
-        "per_drug": list(zip(*(per_drug[column] for column in PER_DRUG), strict=True)),
-        "provenance": {key: getattr(record, key) for key in ("data", "code", "device", "versions")},
+    curves, per_drug, metrics = run.assessment.curves, run.assessment.per_drug, run.metrics
+    rows = {
+        "confusion": [["yes", metrics["tp"], metrics["fn"]], ["no", metrics["fp"], metrics["tn"]]],
+        "per_drug": list(map(list, zip(*map(per_drug.get, TABLES["per_drug"]), strict=True))),
     }
+    return {
+        "epochs": _rows(run.record.history),
+        "curves": _rows({shown: curves.get(key, []) for key, shown in CURVES.items()}),
+        "summary": {key: value for key, value in metrics.items() if value is not None}
+        | {"fit_seconds": run.fit_seconds},
+        "tables": {key: {"columns": TABLES[key], "data": data} for key, data in rows.items()},
+        "provenance": provenance_of(run),
+    }
+
+
+def provenance_of(run: Run) -> dict[str, Any]:
+    return {key: getattr(run.record, key) for key in ("data", "code", "device", "versions")}
 
 
 def _rows(columns: dict[str, Any]) -> list[dict[str, float]]:

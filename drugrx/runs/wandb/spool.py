@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from drugrx.paths import results_dir
+from hpcjobs.damage import discard
 
 LAST_WAIT_SECONDS = 15
 
@@ -21,6 +22,8 @@ class _Spool:
 
     def __init__(self, pid: int) -> None:
         self.log = results_dir() / "wandb" / "stream.log"
+        if self.log.is_dir():
+            discard(self.log)
         command = [sys.executable, "-P", "-m", "drugrx.runs.wandb.stream", str(pid)]
         with tempfile.NamedTemporaryFile() as reader, self.log.open("a") as log:
             self.writer = Path(reader.name).open("ab", buffering=0)  # noqa: SIM115

@@ -10,8 +10,13 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from msgspec.structs import replace
+
+from drugrx.runs.store import Run
 from drugrx.runs.wandb.client import WandbRun, load
+from drugrx.runs.wandb.markers import Markers, Sent
 from drugrx.runs.wandb.mirror import WandbSettings
+from drugrx.runs.wandb.outgoing import results_of
 
 
 def messages(parent: int) -> Iterator[tuple[str, dict[str, Any]]]:
@@ -42,10 +47,15 @@ def stream(parent: int, folder: Path) -> None:
             run.log_epoch(content)
             epochs += 1
         elif kind == "finish":
-            run.finish(content)
+            stored, markers = Run.open(content["folder"]), Markers(settings)
+            results = results_of(stored)
+            run.finish(results)
+            sent = Sent().with_naming(described).with_results(stored, results)
+            if markers.file(stored.id).exists():  # W&B has kept its earlier tags and files
+                sent = Sent()
             # A run that resumed from a checkpoint streamed only its later epochs.
-            if epochs in (0, len(content["epochs"])):
-                settings.note_sent(described["id"])
+            whole = epochs in (0, len(results["epochs"]))
+            markers.write(stored.id, replace(sent, whole_history=whole))
             run = None
         else:
             run.abandon()
