@@ -16,7 +16,7 @@ from drugrx.evaluation.folds import Fold, Task
 from drugrx.evaluation.records import Records, row_numbers
 from drugrx.evaluation.splits import cell_numbers
 from drugrx.models.base import Model
-from drugrx.models.features import base_rate, drug_rates
+from drugrx.models.features import base_rate, cases_per_drug, drug_rates
 from drugrx.models.tabular.regression import FewTerms, fit_logistic
 from drugrx.runs.protected import is_protected
 
@@ -55,6 +55,8 @@ def calibrate(
     absent = records.given.toarray() == 0
     if task.hides_rows and task.val.known is not None:
         absent &= task.val.known[rows].toarray() > 0
+    elif task.val.uncharted is not None:
+        absent[task.val.uncharted[rows].nonzero()] = False
     blank = model.score(records.blank())
     rates, means = _base_rates(task, unseen), blank.mean(axis=0, dtype=float)
     sample = _Sample(records, fresh, absent, logit(np.array([rates, means])), unseen)
@@ -121,7 +123,8 @@ def _base_rates(task: Task, unseen: float) -> np.ndarray:
         return drug_rates(task).astype(np.float64)
     train, positives = task.train, task.train.positive.sum(axis=0, dtype=np.float64)
     trained = (1 - unseen) * train.positive.nnz / (train.positive.nnz + task.val.positive.nnz)
-    return base_rate(np.minimum(positives / trained, len(train)), len(train))
+    cases = cases_per_drug(task)
+    return base_rate(np.minimum(positives / trained, cases), cases)
 
 
 def _protected_inputs(model: Model, records: Records, scores: np.ndarray) -> list[str]:

@@ -8,7 +8,7 @@ from collections.abc import Collection
 from dataclasses import asdict, dataclass, field, fields, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import msgspec
 import numpy as np
@@ -25,7 +25,7 @@ TABLES = {
     "outcomes": {"case", "drug", "label", "count", "amount"},
     "drugs": {"drug", "name"},
 }
-"""With the columns that each always has."""
+"""With the columns that each always has. A cohort may also have `uncharted`."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -51,7 +51,7 @@ class About:
 
 @dataclass(frozen=True)
 class Cohort:
-    """Four tables in a canonical order. Make one with `Cohort.build`.
+    """Tables in a canonical order. Make one with `Cohort.build`.
 
     cases: `case` and `patient` (the source's ids, as text), then optionally `time`,
         `history_only` (an earlier case that is never trained on or scored) and `held_out` (the
@@ -61,6 +61,8 @@ class Cohort:
     outcomes: `case` and `drug` (row numbers), `label` (bool), `count` and `amount` (NaN where
         unknown), and for resistance optionally `prescribed` (the doctor's choice).
     drugs: `drug` (the source's id) and `name` (missing where the source has none).
+    uncharted: `case` and `drug` (row numbers) of the cells that the case's record could not have
+        shown, as where its system charts no antibiotics. They are neither positive nor negative.
     """
 
     cases: pd.DataFrame
@@ -68,6 +70,7 @@ class Cohort:
     outcomes: pd.DataFrame
     drugs: pd.DataFrame
     about: About
+    uncharted: pd.DataFrame = field(default_factory=lambda: _no_cells())
 
     @classmethod
     def build(
@@ -77,10 +80,12 @@ class Cohort:
         events: pd.DataFrame | None = None,
         drugs: pd.DataFrame | None = None,
         about: About | None = None,
+        uncharted: pd.DataFrame | None = None,
     ) -> Cohort:
         """Build from tables that hold the source's own ids, in any row order.
 
         `outcomes` has one row per case and drug. Without `drugs`, drugs are named by their ids.
+        A cell of `uncharted` that has an outcome all the same is charted.
         """
         if drugs is None:
             names = pd.Series(outcomes["drug"].unique()).astype("str")
@@ -88,12 +93,14 @@ class Cohort:
         if events is None:
             events = pd.DataFrame({"case": [], "kind": [], "code": []}, dtype="str")
         cases, drugs = _ordered_cases(cases), _ordered_drugs(drugs)
+        outcomes = _numbered_outcomes(outcomes, cases, drugs)
         return cls(
             cases,
             _numbered_events(events, cases),
-            _numbered_outcomes(outcomes, cases, drugs),
+            outcomes,
             drugs,
             about or About(),
+            _no_cells() if uncharted is None else _numbered_gaps(uncharted, outcomes, cases, drugs),
         )
 
     @property
@@ -115,11 +122,15 @@ class Cohort:
     def fingerprint(self) -> str:
         """A hash of the content, whatever files it was read from."""
         content = hashlib.sha256()
-        for name in TABLES:
-            table = getattr(self, name)
+        for table in self._tables.values():
             content.update(repr(list(table.columns)).encode())
             content.update(pd.util.hash_pandas_object(table, index=False).to_numpy())
         return digest([content.hexdigest(), asdict(replace(self.about, flow=[]))])
+
+    @property
+    def _tables(self) -> dict[str, pd.DataFrame]:
+        names = [*TABLES, *["uncharted"] * bool(len(self.uncharted))]
+        return {name: getattr(self, name) for name in names}
 
     def without(self, names: Collection[str]) -> Cohort:
         """Drop attributes and kinds of event."""
@@ -160,6 +171,7 @@ class Cohort:
             cases=self.cases[keep].reset_index(drop=True),
             events=_renumbered(self.events, "case", keep),
             outcomes=_renumbered(self.outcomes, "case", keep),
+            uncharted=_renumbered(self.uncharted, "case", keep),
         )
 
     def scoring_only(self, rows: np.ndarray) -> Cohort:
@@ -173,28 +185,31 @@ class Cohort:
             self,
             drugs=self.drugs[keep].reset_index(drop=True),
             outcomes=_renumbered(self.outcomes, "drug", keep),
+            uncharted=_renumbered(self.uncharted, "drug", keep),
         )
 
     def save(self, folder: Path) -> None:
-        for name in TABLES:
-            getattr(self, name).to_parquet(
-                folder / f"{name}.parquet", index=False, write_page_checksum=True
-            )
-        (folder / "about.json").write_text(json.dumps(asdict(self.about)))
+        for name, table in self._tables.items():
+            table.to_parquet(folder / f"{name}.parquet", index=False, write_page_checksum=True)
+        (folder / "about.json").write_text(
+            json.dumps(asdict(self.about) | {"tables": list(self._tables)})
+        )
 
     @classmethod
     def load(cls, folder: Path) -> Cohort:
-        about = _stored_about(folder / "about.json")
+        stored = json.loads((folder / "about.json").read_bytes())
+        about, uncharted = _stored_about(stored), _no_cells()
+        if "uncharted" in stored.get("tables", []):
+            uncharted = _stored_table(folder, "uncharted")
         cases, events, outcomes, drugs = (_stored_table(folder, name) for name in TABLES)
         # Parquet forgets the type of a category that has no values.
         for table in (cases, events):
             for name in table.columns[table.dtypes == "object"]:
                 table[name] = _as_category(table[name])
-        return cls(cases, events, outcomes, drugs, about)
+        return cls(cases, events, outcomes, drugs, about, uncharted)
 
 
-def _stored_about(file: Path) -> About:
-    stored = json.loads(file.read_bytes())
+def _stored_about(stored: dict[str, Any]) -> About:
     about = {field.name: stored[field.name] for field in fields(About)}
     # 0.1.0 stored a step as its text and its rows.
     about["flow"] = [
@@ -206,7 +221,7 @@ def _stored_about(file: Path) -> About:
 
 def _stored_table(folder: Path, name: str) -> pd.DataFrame:
     table = pd.read_parquet(folder / f"{name}.parquet", page_checksum_verification=True)
-    if not set(table.columns) >= TABLES[name]:
+    if not set(table.columns) >= TABLES.get(name, {"case", "drug"}):
         raise ValueError(f"{name}.parquet is not a table of {name}")
     return table
 
@@ -296,6 +311,20 @@ def _numbered_outcomes(
         for name, default in defaults.items()
     }
     return pd.DataFrame({"case": case[order], "drug": drug[order], **values}, copy=False)
+
+
+def _no_cells() -> pd.DataFrame:
+    return pd.DataFrame({"case": [], "drug": []}, dtype=np.int32)
+
+
+def _numbered_gaps(
+    cells: pd.DataFrame, outcomes: pd.DataFrame, cases: pd.DataFrame, drugs: pd.DataFrame
+) -> pd.DataFrame:
+    case = _row_numbers(cells["case"], cases["case"], "uncharted cells")
+    drug = _row_numbers(cells["drug"], drugs["drug"], "uncharted cells")
+    charted = outcomes["case"].to_numpy(np.int64) * len(drugs) + outcomes["drug"].to_numpy()
+    keys = np.setdiff1d(case.astype(np.int64) * len(drugs) + drug, charted)
+    return pd.DataFrame({"case": keys // len(drugs), "drug": keys % len(drugs)}, dtype=np.int32)
 
 
 def _renumbered(table: pd.DataFrame, column: str, keep: np.ndarray) -> pd.DataFrame:

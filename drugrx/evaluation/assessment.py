@@ -29,6 +29,8 @@ def trial_of(
         negative = np.ones_like(cells.negative)
         for part in (task.train, task.val, fold.test):
             negative[part.positive.nonzero()] = False
+        if fold.test.uncharted is not None:
+            negative[fold.test.uncharted.nonzero()] = False
         has_record = np.diff(task.train.positive.indptr) > 0
         all_pairs = AllPairs(Scored(test_scores, cells.positive, negative), has_record)
     return Trial(

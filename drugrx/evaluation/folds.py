@@ -23,6 +23,11 @@ class Part:
     positive: csr_array
     known: csr_array | None
     """The cells that have a label in this part. None means all."""
+    uncharted: csr_array | None = None
+    """The cells that the records could not have shown, if there are any. None of them is `known`.
+
+    Under `pairs`, a model that takes cells beyond `known` as negatives has to leave these out.
+    """
 
     def __len__(self) -> int:
         return len(self.records)
@@ -76,6 +81,7 @@ class Fold:
         shape = (len(cohort.cases), len(cohort.drugs))
         case, drug, label = (cohort.outcomes[name].to_numpy() for name in ("case", "drug", "label"))
         positive = ones_at(case[label], drug[label], shape)
+        uncharted = uncharted_cells(cohort)
         units = [assignment.of(part) for part in (TRAIN, VAL, TEST)]
         known: list[csr_array | None]
         if by_pairs:
@@ -85,7 +91,7 @@ class Fold:
             remembered = shown | ~np.isin(case, cohort.scored)
         else:
             rows = units
-            known = [ones_at(case, drug, shape) if cohort.about.absent == "unknown" else None] * 3
+            known = [_charted(cohort, uncharted)] * 3
             shown, remembered = np.zeros_like(label), label
 
         earlier = earlier_cases(cohort)[rows[TRAIN]].indices
@@ -97,6 +103,7 @@ class Fold:
                 everyone[mine].sealed() if shared is None else shared,
                 (positive if cells is None else positive * cells)[mine],
                 None if cells is None else cells[mine],
+                None if uncharted is None else uncharted[mine],
             )
             for mine, cells in zip(rows, known, strict=True)
         )
@@ -104,6 +111,22 @@ class Fold:
             _require_both_labels(name, part, cohort)
         task = Task(assignment.holdout, train, val)
         return cls(task, test, dict(zip(("train", "val", "test"), rows, strict=True)))
+
+
+def uncharted_cells(cohort: Cohort) -> csr_array | None:
+    if not len(cells := cohort.uncharted):
+        return None
+    shape = (len(cohort.cases), len(cohort.drugs))
+    return ones_at(cells["case"].to_numpy(), cells["drug"].to_numpy(), shape)
+
+
+def _charted(cohort: Cohort, uncharted: csr_array | None) -> csr_array | None:
+    if cohort.about.absent == "unknown":
+        case, drug = (cohort.outcomes[name].to_numpy() for name in ("case", "drug"))
+        return ones_at(case, drug, (len(cohort.cases), len(cohort.drugs)))
+    if uncharted is None:
+        return None
+    return csr_array(~uncharted.astype(bool).toarray(), dtype=np.float32)
 
 
 def labelled_rows(part: Part) -> np.ndarray:

@@ -28,7 +28,7 @@ class NotStoredError(LookupError):
 
 @dataclass(frozen=True)
 class AllPairs:
-    """Under `pairs`: the test positives against every pair that is positive nowhere."""
+    """Under `pairs`: the test positives against every charted pair that is positive nowhere."""
 
     cells: Scored
     has_record: np.ndarray

@@ -140,7 +140,7 @@ def interaction_rate(scored: Scored, threshold: np.ndarray, clashes: np.ndarray)
     among = clashes[np.ix_(involved, involved)].astype(np.float32)
     clashing = pairs = 0.0
     for block in scored.blocks():
-        yes = block.scores >= threshold
+        yes = (block.scores >= threshold) & (block.positive | block.negative)
         chosen, counts = yes[:, involved].astype(np.float32), yes.sum(axis=1)
         clashing += float(((chosen @ among) * chosen).sum(dtype=np.float64))
         pairs += float((counts * (counts - 1)).sum())

@@ -71,13 +71,18 @@ def _pairs(
             f"the case before it. Choose holdout=patients, or add 'subset.without=[{recent}]'."
         )
     drugs, scored = len(cohort.drugs), cohort.scored
-    case, drug = np.divmod(cell_numbers(cohort)[cohort.outcomes["label"].to_numpy()], drugs)
-    inside = np.isin(case, scored)
-    positives = np.searchsorted(scored, case[inside]) * drugs + drug[inside]
-    # Draw ranks among the non-edges, then step over the edges that come before each.
-    free = len(scored) * drugs - len(positives)
+
+    def among_scored(cells: pd.DataFrame) -> np.ndarray:
+        case, drug = cells["case"].to_numpy(), cells["drug"].to_numpy()
+        inside = np.isin(case, scored)
+        return np.searchsorted(scored, case[inside]) * drugs + drug[inside]
+
+    positives = among_scored(cohort.outcomes.loc[cohort.outcomes["label"], ["case", "drug"]])
+    # Draw ranks among the non-edges, then step over the other cells that come before each.
+    taken = np.sort(np.append(positives, among_scored(cohort.uncharted)), kind="stable")
+    free = len(scored) * drugs - len(taken)
     ranks = np.sort(rng.choice(free, min(free, len(positives)), replace=False, shuffle=False))
-    negatives = ranks + np.searchsorted(positives - np.arange(len(positives)), ranks, "right")
+    negatives = ranks + np.searchsorted(taken - np.arange(len(taken)), ranks, "right")
     row, drug = np.divmod(np.append(rng.permutation(positives), rng.permutation(negatives)), drugs)
     parts = np.append(_deal(len(positives), protocol), _deal(len(negatives), protocol))
     return scored[row] * drugs + drug, parts

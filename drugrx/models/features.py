@@ -75,14 +75,15 @@ def base_rate(positives: np.ndarray, cases: np.ndarray | float) -> np.ndarray:
 
 
 def cases_per_drug(task: Task, among_labelled: bool = False) -> np.ndarray:
-    """The training cases that could have had each drug: all, or those in which it was tested.
+    """The training cases that could have had each drug: those in which it was charted or tested.
 
     Under `pairs` only a sample of the negatives has a label. `among_labelled` counts that sample.
     """
     train = task.train
     if train.known is not None and (task.hides_rows or among_labelled):
         return train.known.sum(axis=0)
-    return np.full(task.schema.n_drugs, len(train))
+    uncharted = 0 if train.uncharted is None else train.uncharted.count_nonzero(axis=0)
+    return np.full(task.schema.n_drugs, len(train)) - uncharted
 
 
 def drug_rates(task: Task, among_labelled: bool = False) -> np.ndarray:
