@@ -102,8 +102,8 @@ def main() -> None:
         help="where the simulated files are kept between calls (1.6 GB at full size)",
     )
     options = parser.parse_args()
-    print("| Simulated | drugrx | pandas | Speed-up | In CPU time | Memory | pandas | Cached |")
-    print("|---|---|---|---|---|---|---|---|")
+    print("| Simulated | drugrx | pandas | Speed-up | CPU | pandas | Memory | pandas | Cached |")
+    print("|---|---|---|---|---|---|---|---|---|")
     for version in FULL:
         folder = options.folder / f"mimic{version}-{options.scale:g}"
         if not folder.exists():
@@ -118,7 +118,7 @@ def main() -> None:
             prepare_pandas.assert_same(cache.open_cohort(fingerprint), *tables)
         print(
             f"| mimic{version} × {options.scale:g} | {seconds:.1f} s | {peer_seconds:.1f} s "
-            f"| {peer_seconds / seconds:.1f}× | {peer_cpu / cpu:.1f}× "
+            f"| {peer_seconds / seconds:.1f}× | {cpu:.1f} s | {peer_cpu:.1f} s "
             f"| {peak:.2f} GB | {peer_peak:.2f} GB | {cached:.2f} s |"
         )
 

@@ -124,3 +124,12 @@ def test_the_last_step_waits_for_an_earlier_launch_and_reports_its_failure(toy):
     outcome = toy.run(jobs, cluster, then=["-c", script], progress=release_when_followed)
     assert "0 submitted" in outcome.message
     assert outcome.failures[0].cause.endswith("['0', '1']")
+
+
+def test_a_damaged_record_and_copy_of_the_code_stop_no_submission(toy, capsys):
+    toy.run(toy.jobs(1), SlurmCluster(wait=True))
+    for pattern in ("jobs/sweeps/*/sweep.json", "jobs/code/*/toy_worker.py"):
+        next(toy.root.glob(pattern)).write_text("")
+    assert not toy.run(toy.jobs(2), SlurmCluster(wait=True)).failures
+    toy.assert_complete(2)
+    assert capsys.readouterr().err.count("\n") == 2

@@ -1,7 +1,7 @@
 """Cleaning a drug's written name, at two depths.
 
 `drug_namer` gives the name that a drug has in a cohort, and keeps its salt and form.
-`search_text` and `Name.of` go on to its ingredient, by which it is found in an outside list.
+`search_text` and `Ingredient.of` go on to its ingredient, by which it is found in an outside list.
 """
 
 from __future__ import annotations
@@ -60,13 +60,13 @@ def inside_brackets(label: str) -> list[str]:
 
 
 @dataclass(frozen=True)
-class Name:
+class Ingredient:
     core: tuple[str, ...]
     salts: frozenset[str]
     uses: frozenset[str]
 
     @classmethod
-    def of(cls, text: str, label: str) -> Name:
+    def of(cls, text: str, label: str) -> Ingredient:
         """`text` is one ingredient of `label`, without brackets."""
         words = [
             w for w in re.findall(r"[^\W_]+", text) if w not in FORMS and w not in SPECIAL_USES
