@@ -11,6 +11,7 @@ from drugrx.chunks import chunks
 from drugrx.clinical.calibration import expit, logit
 from drugrx.data.cohort import Cohort
 from drugrx.data.drugs.knowledge import Knowledge
+from drugrx.evaluation.folds import uncharted_cells
 from drugrx.evaluation.records import Records, ones_at
 from drugrx.evaluation.schema import Schema
 from drugrx.models.features import attribute_features, base_rate, scaled_numbers
@@ -44,6 +45,8 @@ class CaseMix:
         everything = np.ones(len(cohort.outcomes), bool)
         records = Records.of(cohort, schema, everything, ~everything)[rows]
         self.given, self.features = records.given, _features(records)
+        gaps = uncharted_cells(cohort)
+        self.uncharted = csr_array(self.given.shape) if gaps is None else gaps[rows]
         patient, patients = pd.factorize(cohort.cases["patient"].iloc[rows])
         self.by_patient = ones_at(patient, np.arange(len(rows)), (len(patients), len(rows)))
         self.chances = np.empty(self.given.shape, np.float32)
@@ -54,8 +57,10 @@ class CaseMix:
             terms = SparseTerms.of(self.features[fitted][:, 1:])
             held_out = replace(terms, inputs=self.features[fold == number][:, 1:])
             for drugs in chunks(schema.n_drugs, len(fitted)):
-                weights = _weights(terms, self.given[fitted][:, drugs].toarray())
+                labels, gaps_here = self.given[fitted][:, drugs], self.uncharted[fitted][:, drugs]
+                weights = _weights(terms, labels.toarray(), gaps_here)
                 self.chances[fold == number, drugs] = expit(held_out.logits(weights))
+        self.chances[self.uncharted.nonzero()] = 0  # neither observed nor expected
 
     def compare(self, groups: np.ndarray) -> Comparison:
         """`groups` is a bool [cases, subgroups] matrix.
@@ -111,11 +116,14 @@ def _features(records: Records) -> csr_array:
     return hstack([constant, candidates[:, kept[uses[kept] >= RAREST_FEATURE]]], format="csr")
 
 
-def _weights(terms: SparseTerms, labels: np.ndarray) -> np.ndarray:
+def _weights(terms: SparseTerms, labels: np.ndarray, uncharted: csr_array) -> np.ndarray:
     """Ridge regressions for all these drugs at once, which shrink to their base rates."""
     prior = np.zeros((len(terms.means) + 2, labels.shape[1]), np.float32)
-    prior[-2] = logit(base_rate(labels.sum(axis=0), len(labels)))
+    prior[-2] = logit(base_rate(labels.sum(axis=0), len(labels) - uncharted.sum(axis=0)))
     penalties = np.full((len(prior), 1), RIDGE, np.float32)
     penalties[-2] = CONSTANT_RIDGE
-    found = fit_logistic(terms, labels, 1, prior=prior, penalties=penalties, tolerance=TOLERANCE)
+    cells = 1 - uncharted.toarray() if uncharted.nnz else 1
+    found = fit_logistic(
+        terms, labels, cells, prior=prior, penalties=penalties, tolerance=TOLERANCE
+    )
     return found.weights

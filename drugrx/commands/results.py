@@ -35,9 +35,9 @@ def results(
 
 
 def _rows(found: Sequence[Experiment], every: bool) -> Iterator[list[object]]:
-    from drugrx.runs.summary import LISTED, added_measures
+    from drugrx.runs.summary import FLOORS, LISTED, added_measures
 
-    added = added_measures(run for one in found for run in one.runs)
+    added = [*FLOORS, *added_measures(run for one in found for run in one.runs)]
     yield [
         *("run_id", "dataset", "model", "split", "holdout", "seed", "fold", *LISTED),
         *("fit_seconds", "path", "variant", "simulated", "experiment", "data", *added),

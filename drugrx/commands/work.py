@@ -9,7 +9,7 @@ from threadpoolctl import threadpool_limits
 from drugrx.clinical.calibrating import calibration_code, write_calibrations
 from drugrx.errors import InputError
 from drugrx.evaluation.protocol import SPLITS
-from drugrx.evaluation.signatures import signatures
+from drugrx.evaluation.signatures import KINDS, signatures
 from drugrx.models.base import Session
 from drugrx.paths import results_dir
 from drugrx.runs.compute import compute
@@ -22,7 +22,8 @@ from hpcjobs.task import given_gpu
 
 # Asked now, while the files are those that were imported: a sweep goes on during later edits.
 measures_code(), calibration_code()
-signatures()  # a faulty measure shows before any training
+for kind in KINDS:  # a faulty measure shows before any training
+    signatures(kind)
 
 
 def work(payload: dict[str, Any]) -> None:

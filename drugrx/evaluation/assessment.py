@@ -7,6 +7,7 @@ from drugrx.evaluation.folds import Fold, Part
 from drugrx.evaluation.measures import AllPairs, Assessment, Trial
 from drugrx.evaluation.metrics import Criterion, Scored, choose_threshold
 from drugrx.evaluation.records import ones_at
+from drugrx.evaluation.sets import choose_sets
 
 
 def assess(
@@ -23,7 +24,9 @@ def trial_of(
     prescribed: np.ndarray | None = None,
 ) -> Trial:
     task = fold.task
-    threshold = choose_threshold(scored_cells(task.val, val_scores), criterion)
+    val = scored_cells(task.val, val_scores)
+    threshold, sets = choose_threshold(val, criterion), choose_sets(val) if task.hides_rows else {}
+    del val  # its masks are as large as the scores
     cells, all_pairs = scored_cells(fold.test, test_scores), None
     if not task.hides_rows:
         negative = np.ones_like(cells.negative)
@@ -37,6 +40,7 @@ def trial_of(
         schema=task.schema,
         cells=cells,
         threshold=threshold,
+        sets=sets,
         whole_cases=task.hides_rows,
         train_positives=task.train.positive.count_nonzero(axis=0).tolist(),
         all_pairs=all_pairs,

@@ -11,15 +11,21 @@ Z_95 = float(ndtri(0.975))
 
 def together(left: csr_array, right: csr_array) -> np.ndarray:
     """[columns of left, columns of right]: the number of cases that have both."""
-    return (left.T.astype(np.int64) @ right.astype(np.int64)).toarray()
+    return (left.T.astype(np.float64) @ right.astype(np.float64)).toarray()
 
 
-def dependency(given: csr_array) -> np.ndarray:
-    """P(A and B) / (P(A) P(B)) for each two drugs. NaN for a drug with itself or never given."""
+def dependency(given: csr_array, charted: csr_array | None = None) -> np.ndarray:
+    """P(A and B) / (P(A) P(B)) for each two drugs, over the cases in which both are `charted`.
+
+    NaN for a drug with itself or never given.
+    """
     both = together(given, given)
-    each = both.diagonal()
+    if charted is None:
+        each, cases = both.diagonal()[:, None], np.array(given.shape[0])
+    else:
+        each, cases = together(given, charted), together(charted, charted)
     with np.errstate(invalid="ignore"):
-        values = both * given.shape[0] / np.outer(each, each)
+        values = both * cases / (each * each.T)
     np.fill_diagonal(values, np.nan)
     return values
 
@@ -34,12 +40,15 @@ class OddsRatios:
 
     @classmethod
     def of(cls, diseases: csr_array, given: csr_array) -> "OddsRatios":
-        """With Wald's 95% interval. A table with an empty cell gets 0.5 added to all four."""
+        """With Wald's 95% interval. A table with an empty cell gets 0.5 added to all four.
+
+        `given` may hold probabilities. The tables are then the expected ones.
+        """
         both = together(diseases, given)
         ill = diseases.count_nonzero(axis=0)[:, None]
-        treated, cases = given.count_nonzero(axis=0), given.shape[0]
+        treated, cases = given.astype(np.float64).sum(axis=0), given.shape[0]
         cells = np.stack([both, ill - both, treated - both, cases - ill - treated + both])
-        filled = cells + 0.5 * (cells == 0).any(axis=0)
+        filled = cells + 0.5 * (cells < 1e-6).any(axis=0)
         varies = (ill > 0) & (ill < cases) & (treated > 0) & (treated < cases)
         ratio = np.where(varies, filled[0] * filled[3] / (filled[1] * filled[2]), np.nan)
         reach = np.exp(Z_95 * np.sqrt((1 / filled).sum(axis=0)))

@@ -6,7 +6,7 @@ No model imports this file. After an edit, stored runs are measured again and no
 import math
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -17,6 +17,7 @@ from drugrx.evaluation.metrics import Scored
 from drugrx.evaluation.ranking import Ranking
 from drugrx.evaluation.recommendation import recommendation_rates
 from drugrx.evaluation.schema import Schema
+from drugrx.evaluation.sets import MATCHES, SetChoice, always, exact_match, mean_match
 
 FEWEST_POSITIVES = 10  # for a drug's AUC to enter the mean
 Values = Mapping[str, float | None]
@@ -42,6 +43,8 @@ class Trial:
     schema: Schema
     cells: Scored
     threshold: np.ndarray
+    sets: dict[str, SetChoice]
+    """For each measure of sets, how validation chose to make them. Empty under `pairs`."""
     whole_cases: bool
     train_positives: list[int]
     all_pairs: AllPairs | None = None
@@ -122,7 +125,13 @@ def auc_per_drug(trial: Trial) -> float | None:
 
 @measure
 def predicted_sets(trial: Trial) -> Values:
-    return metrics.set_measures(trial.cells, trial.threshold) if trial.whole_cases else {}
+    found = {}
+    for name, choice in trial.sets.items():
+        found[name] = mean_match(MATCHES[name], trial.cells, choice.rule)
+        found[f"constant_{name}"] = mean_match(MATCHES[name], trial.cells, always(choice.constant))
+    if found:  # the three measures agree on it
+        found["no_drug_match"] = mean_match(exact_match, trial.cells, always([]))
+    return found
 
 
 @measure
@@ -152,6 +161,7 @@ class Assessment:
     curves: dict[str, list[float]]
     reliability: dict[str, list[float]]
     per_drug: dict[str, list[Any]]
+    sets: dict[str, SetChoice] = field(default_factory=dict)
 
     @classmethod
     def of(cls, trial: Trial) -> "Assessment":
@@ -175,6 +185,7 @@ class Assessment:
             curves=metrics.curves(trial.ranking),
             reliability=trial.bins,
             per_drug=per_drug,
+            sets=trial.sets,
         )
 
 

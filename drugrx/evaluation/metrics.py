@@ -117,23 +117,6 @@ def recall_at(scored: Scored, k: int) -> float:
     return float(np.concatenate(recalls).mean())
 
 
-def set_measures(scored: Scored, threshold: np.ndarray) -> dict[str, float]:
-    """Means over cases of how the predicted set matches the true one. Two empty sets match."""
-    rows = []
-    for block in scored.blocks():
-        labelled = block.positive | block.negative
-        yes = (block.scores >= threshold) & labelled
-        sizes = [(yes & block.positive).sum(axis=1), (yes | block.positive).sum(axis=1)]
-        rows.append(np.stack(sizes)[:, labelled.any(axis=1)])
-    both, either = np.concatenate(rows, axis=1)
-    jaccard = np.where(either > 0, both / np.maximum(either, 1), 1)
-    return {
-        "jaccard": float(jaccard.mean()),
-        "f1_cases": float((2 * jaccard / (1 + jaccard)).mean()),
-        "exact_match": float((both == either).mean()),
-    }
-
-
 def interaction_rate(scored: Scored, threshold: np.ndarray, clashes: np.ndarray) -> float:
     """The share of the pairs of drugs predicted for one case that interact."""
     involved = np.flatnonzero(clashes.any(axis=0))

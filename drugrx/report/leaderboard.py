@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from drugrx.evaluation.protocol import SPLITS
 from drugrx.plotting import BLUE, PAGE, VERMILION, shortened
+from drugrx.report import floors
 from drugrx.report.blocks import Cell, Figure, Gap, Section, Table
 from drugrx.report.labels import MEASURES, MODELS, headings, model_name, split_label
 from drugrx.report.reliability import reliability_figure
@@ -142,8 +143,11 @@ def _whole_cases(data: Data, board: Board, name: str, title: str) -> Table:
         title=f"Predicted sets of drugs for {title}",
         source=data.label,
         header=["Model", *headings(*measures)],
-        rows=[[label, *map(pick.cell, measures)] for label, pick in board.items()],
-        notes=["The first three are means over cases, in which two empty sets match."],
+        rows=[
+            *([Cell(label), *map(pick.cell, measures)] for label, pick in board.items()),
+            *floors.floor_rows(board.values(), measures),
+        ],
+        notes=["The first three are means over cases.", floors.METHOD],
     )
 
 

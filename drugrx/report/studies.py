@@ -10,6 +10,8 @@ from dataclasses import dataclass
 from msgspec.structs import replace
 
 from drugrx.evaluation.measures import FEWEST_POSITIVES
+from drugrx.evaluation.sets import MATCHES
+from drugrx.report import floors
 from drugrx.report.blocks import Cell, Gap, Section, Table
 from drugrx.report.labels import MEASURES, headings, model_name, split_label
 from drugrx.report.leaderboard import HOLDOUTS
@@ -84,6 +86,8 @@ def comparison(
     for label, pick in board.items():
         lead = [leads[label].difference(), leads[label].p()] if label in leads else [Cell()] * 2
         rows.append([pick.label(label), pick.cell(RANKS), *lead, *map(pick.cell, measures)])
+    if of_sets := bool(MATCHES.keys() & measures):
+        rows += floors.floor_rows(board.values(), measures, blank=3)
     return Table(
         name=study.name(stem),
         title=study.title(subject),
@@ -92,7 +96,8 @@ def comparison(
         rows=rows,
         notes=[
             f"“{MEASURES[RANKS]}” is the mean over drugs with {FEWEST_POSITIVES} or more positive "
-            f"test cases, and the lead is in it. {METHOD}"
+            f"test cases, and the lead is in it. {METHOD}",
+            *[floors.METHOD] * of_sets,
         ],
     )
 

@@ -18,7 +18,7 @@ from drugrx.runs import store
 from drugrx.runs.fitting import fit_and_score
 from drugrx.runs.predictions import write_all_pairs, write_predictions
 from drugrx.runs.probe import PROBE, write_probe
-from drugrx.runs.record import RunHeader, RunRecord, Size
+from drugrx.runs.record import RunHeader, RunRecord, Size, kind_of_run
 from drugrx.runs.remeasuring import measures_code
 from drugrx.runs.spec import Spec, library_versions
 from hpcjobs.atomic import atomic_folder
@@ -63,7 +63,7 @@ def compute(
             },
             history=_columns(session.history),
             measured_by=measures_code(),
-            signatures=signatures(),
+            signatures=signatures(kind_of_run(header.holdout, header.target)),
             file_sizes={str(file.relative_to(folder)): file.stat().st_size for file in files},
         )
         content = msgspec.to_builtins(record) | vars(assessment)

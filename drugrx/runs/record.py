@@ -108,6 +108,11 @@ class RunRecord(RunHeader, kw_only=True):
     file_sizes: dict[str, int] = field(default_factory=dict)
 
 
+def kind_of_run(holdout: str, target: str) -> str:
+    """Each kind has its own measures."""
+    return "pairs" if holdout == "pairs" else "resistance" if target == "resistance" else "cases"
+
+
 def decoded(content: bytes, kind: type[T]) -> T:
     """Raises `ValueError` for anything else."""
     try:

@@ -55,7 +55,7 @@ def _update(runs: Sequence[Run]) -> dict[str, str]:
     kept = names_in(_folder())
     stale = []
     for run in runs:
-        if run.measured_by == code or (run.format == 1 and _as_in_format_1()):
+        if run.measured_by == code or (run.format == 1 and _as_in_format_1(run.kind)):
             continue
         if f"{run.id}.json" in kept:
             with suppress(InputError):
@@ -72,10 +72,10 @@ def _folder() -> Path:
 
 
 @cache
-def _as_in_format_1() -> bool:
+def _as_in_format_1(kind: str) -> bool:
     from drugrx.evaluation.signatures import signatures
 
-    return signatures() == format1.SIGNATURES
+    return signatures(kind) == format1.SIGNATURES[kind]
 
 
 def _derive(runs: list[Run]) -> dict[str, str]:

@@ -14,7 +14,7 @@ from msgspec import Struct, field
 
 from drugrx.errors import InputError
 from drugrx.paths import results_dir
-from drugrx.runs.record import FORMAT, RunRecord, decoded
+from drugrx.runs.record import FORMAT, RunRecord, decoded, kind_of_run
 from hpcjobs.ledger import names_in
 
 if TYPE_CHECKING:
@@ -45,6 +45,8 @@ class Run(Struct, kw_only=True, dict=True):
     experiment_id: str = field(name="experiment")
     seed: int
     fold: int
+    holdout: str
+    target: str
     data: str
     simulated: bool
     fit_seconds: float
@@ -68,6 +70,10 @@ class Run(Struct, kw_only=True, dict=True):
     @property
     def path(self) -> Path:
         return Path(self.folder)
+
+    @property
+    def kind(self) -> str:
+        return kind_of_run(self.holdout, self.target)
 
     @cached_property
     def record(self) -> RunRecord:

@@ -10,6 +10,7 @@ OF_THE_PAPER = ("auc_roc", "auc_pr", "f1_macro", "f1_weighted", "accuracy")
 HARDER = ("ap_all", "recall_at_5", "auc_per_drug")
 WHOLE_CASES = ("jaccard", "f1_cases", "exact_match", "calibration_error", "interaction_rate")
 LISTED = OF_THE_PAPER + HARDER + WHOLE_CASES
+FLOORS = ("constant_jaccard", "constant_f1_cases", "constant_exact_match", "no_drug_match")
 IN_THE_REPORT_ALONE = (
     *("precision", "recall", "f1", "tp", "fp", "tn", "fn", "judged_cases", "matched_cases"),
     *("no_choice_rate", "ineffective_rate", "second_line_rate", "first_choice_ineffective_rate"),
@@ -23,7 +24,7 @@ def added_measures(runs: Iterable[Run]) -> list[str]:
     names: set[str] = set()
     for run in runs:
         names.update(run.metrics)
-    return sorted(names.difference(LISTED, IN_THE_REPORT_ALONE))
+    return sorted(names.difference(LISTED, FLOORS, IN_THE_REPORT_ALONE))
 
 
 def spread(values: list[float]) -> float | None:

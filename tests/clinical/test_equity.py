@@ -78,3 +78,13 @@ def test_the_command_writes_tables_and_a_plot_and_needs_the_cohort(drugrx, tmp_p
     assert "Did you mean 'insurance'" in drugrx("equity", run, "--attribute", "insurence")[0]
     shutil.rmtree(results / "cohorts")
     assert "drugrx prepare dataset=tables" in drugrx("equity", run)[0]
+
+
+def test_a_drug_that_one_subgroups_record_does_not_chart_is_no_disparity():
+    cohort = cohort_with(0, seed=0)
+    rows = np.flatnonzero(cohort.cases["insurance"] == "medicaid")[::2]
+    lost = cohort.outcomes["case"].isin(rows) & (cohort.outcomes["drug"] == 0)
+    misread = replace(cohort, outcomes=cohort.outcomes[~lost])
+    assert compare_use(misread, ["insurance"])["discovery"].any()
+    marked = replace(misread, uncharted=pd.DataFrame({"case": rows, "drug": 0}))
+    assert not compare_use(marked, ["insurance"])["discovery"].any()

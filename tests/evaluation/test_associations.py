@@ -64,3 +64,9 @@ def test_an_empty_cell_gets_the_half_correction():
 def test_an_association_needs_the_whole_95_percent_interval_on_one_side(cells, direction):
     """The last is 1.6 standard errors from 1, which the paper's interval would call significant."""
     assert odds_of(*cells).direction.item() == direction
+
+
+def test_dependency_counts_only_the_cases_in_which_both_drugs_are_charted():
+    given = np.array([[1, 1], [1, 0], [0, 1], [0, 0], [1, 0], [1, 0]])
+    charted = np.array([[1, 1]] * 4 + [[1, 0]] * 2)
+    assert dependency(csr_array(given), csr_array(charted))[0, 1] == 1

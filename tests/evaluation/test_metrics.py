@@ -9,6 +9,7 @@ from sklearn import metrics as sk
 from drugrx.evaluation import metrics
 from drugrx.evaluation.assessment import assess
 from drugrx.evaluation.metrics import Scored, choose_threshold
+from drugrx.evaluation.sets import MATCHES, SetRule, mean_match
 from drugrx.testing import fold_of, small_cohort
 
 seeds = st.integers(0, 10**6)
@@ -92,7 +93,8 @@ def test_recall_at_k_is_the_mean_over_every_way_to_break_ties(seed):
 def test_measures_of_whole_cases(seed):
     scored, threshold = drawn(seed, labelled=1), np.full(6, 0.6)
     label, yes = scored.positive, scored.scores >= threshold
-    assert metrics.set_measures(scored, threshold) == pytest.approx(
+    found = {name: mean_match(match, scored, SetRule(0.6)) for name, match in MATCHES.items()}
+    assert found == pytest.approx(
         {
             "jaccard": sk.jaccard_score(label, yes, average="samples", zero_division=1),
             "f1_cases": sk.f1_score(label, yes, average="samples", zero_division=1),
@@ -140,4 +142,5 @@ def test_the_threshold_comes_from_validation_alone(criterion):
     first, second = (
         assess(fold, val, rng.random(fold.test.positive.shape, np.float32), criterion) for _ in "12"
     )
-    assert first.threshold == second.threshold and first.metrics != second.metrics
+    assert (first.threshold, first.sets) == (second.threshold, second.sets)
+    assert first.metrics != second.metrics

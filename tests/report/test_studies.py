@@ -98,14 +98,24 @@ def test_the_forest_plot_shows_the_odds_ratios_of_the_test_cases(made, report, t
     run = runs_of("multitask", "administration")[0]
     cells = run.predictions().query("part == 'test' and drug == 'insulin'")
     ill = made[1].iloc[cells["case"].astype(int)]
-    sides = {"Doctors": cells["label"] == 1, "Model": cells["score"] >= run.assessment.threshold[0]}
+    sides = {"Doctors": cells["label"], "Model": cells["score"]}
     for axes, disease in zip(drawn, ("kidney", "obesity"), strict=True):
         assert [label.get_text() for label in axes.get_yticklabels()] == [disease]
         for line in axes.lines[:2]:
-            treated, has = sides[line.get_label()].to_numpy(), ill[disease].to_numpy()
-            table = np.array([(a & b).sum() for a in (has, ~has) for b in (treated, ~treated)])
-            a, b, c, d = table if table.all() else table + 0.5
+            treated, has = sides[line.get_label()].to_numpy(float), ill[disease].to_numpy()
+            a, b, c, d = (b[a].sum() for a in (has, ~has) for b in (treated, 1 - treated))
             assert line.get_xdata() == pytest.approx([a * d / (b * c)])
+        doctors, model = (line.get_xdata()[0] for line in axes.lines[:2])
+        assert model == pytest.approx(doctors, rel=0.5)
+
+
+def test_a_table_of_sets_has_the_best_constant_set(made, report):
+    floor = by_row(report()["prescription"])["Best constant set (floor)"]["Exact match"]
+    given, matches = made[2], []
+    for run in runs_of("multitask", "administration"):
+        val, test = (given.iloc[[*map(int, run.cells(part).cases)]] for part in ("val", "test"))
+        matches.append((test == list(val.value_counts().idxmax())).all(axis=1).mean())
+    assert floor.value == pytest.approx(np.mean(matches)) and floor.note == "Always insulin."
 
 
 def test_only_diseases_of_enough_patients_are_compared(report):

@@ -22,6 +22,7 @@ from tests.clinical import hospital
 from tests.report.test_studies import write_cultures
 
 ROOT, RELEASED = Path(__file__).parents[2], "b6e6968"
+REDEFINED = {"jaccard": "Jaccard", "f1_cases": "F1 per case", "exact_match": "Exact match"}
 
 
 def python(code, folder, *arguments, results="results"):
@@ -64,12 +65,14 @@ def test_every_model_lists_reports_compares_and_predicts_as_it_did(tmp_path):
 
     assert len({run["model"] for run in then["runs"]}) == 15
     for old, new in zip(then.pop("runs"), now["runs"], strict=True):
-        assert old.items() <= new.items()
+        assert {key: old[key] for key in old.keys() - REDEFINED}.items() <= new.items()
+        assert bool(old["jaccard"]) == bool(new["jaccard"]) == bool(new["constant_jaccard"])
     assert then.pop("results") == now["results"] and then.pop("compare") == now["compare"]
     cells = {(cell["table"], cell["row"], cell["column"]): cell for cell in now["cells"]}
     for old in then.pop("cells"):
         new = cells[old["table"], old["row"], old["column"]]
-        assert (old["text"], old["run_ids"]) == (new["text"], new["run_ids"])
+        assert old["run_ids"] == new["run_ids"]
+        assert old["text"] == new["text"] or old["column"] in REDEFINED.values()
     for key, old in then.items():
         old, new = (pd.read_csv(io.StringIO(text)) for text in (old, now[key]))
         numbers = old.filter(regex="case|probability|base_rate|effect").columns
@@ -107,11 +110,23 @@ def test_its_names_gain_the_settings_that_it_left_out(store):
 def test_todays_measures_give_its_stored_values(store):
     for run in stored_runs():
         again = reassessed(run.folder)
-        assert again.metrics == pytest.approx(run.metrics)
+        kept = {name: run.metrics[name] for name in run.metrics.keys() - REDEFINED}
+        assert {name: again.metrics[name] for name in kept} == pytest.approx(kept)
         assert (again.threshold, again.per_drug) == (
             run.assessment.threshold,
             run.assessment.per_drug,
         )
+
+
+def test_without_its_predictions_it_keeps_all_but_the_redefined_measures(store, results):
+    stored = {run.id: run.metrics for run in stored_runs()}
+    for file in results.glob("runs/*/predictions.parquet"):
+        file.unlink()
+    found = {run.id: run.metrics for one in named_experiments() for run in one.runs}
+    assert found == {
+        run: {name: value for name, value in values.items() if name not in REDEFINED}
+        for run, values in stored.items()
+    }
 
 
 def test_its_weights_are_not_run_through_edited_code(store, monkeypatch):

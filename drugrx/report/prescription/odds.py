@@ -50,9 +50,7 @@ class Odds:
         folds = [run.cells() for run in runs]
         rows = np.concatenate([cells.case_rows(cohort) for cells in folds])
         found = Prescriptions.of(cohort, rows)
-        predicted = vstack(
-            [_said_yes(*fold, found.drugs) for fold in zip(runs, folds, strict=True)], "csr"
-        )
+        predicted = vstack([_chances(cells, found.drugs) for cells in folds], "csr")
 
         events = cohort.events[cohort.events["kind"] == KIND]
         code, codes = pd.factorize(events["code"], sort=True)
@@ -75,16 +73,18 @@ class Odds:
         }
 
 
-def _said_yes(run: Run, cells: PartCells, drugs: list[str]) -> csr_array:
+def _chances(cells: PartCells, drugs: list[str]) -> csr_array:
+    """Not decisions: a threshold can stretch an association, and even reverse it."""
     column = pd.Index(drugs).get_indexer(cells.drugs)[cells.drug]
-    yes = cells.said_yes(run.assessment.threshold) & (column >= 0)
-    return ones_at(cells.case[yes], column[yes], (len(cells.cases), len(drugs)))
+    places = (cells.case[column >= 0], column[column >= 0])
+    return csr_array((cells.score[column >= 0], places), (len(cells.cases), len(drugs)))
 
 
 def odds_items(study: Study, model: str, odds: Odds) -> list[Table | Figure]:
     """The forest plot and the listed codes are of the commonest drug."""
     method = (
-        f"Model: {model}, on the test cases of seed {odds.runs[0].seed}. An association "
+        f"Model: {model}, on the test cases of seed {odds.runs[0].seed}. Its counts "
+        "are the sums of its probabilities. An association "
         "is an odds ratio whose 95% Wald interval leaves out 1, with no correction for the number "
         f"of diseases. A disease counts for a drug if {FEWEST_PATIENTS} or more patients are in "
         "each cell of the doctors' table."

@@ -11,6 +11,7 @@ from scipy.sparse import csr_array
 from drugrx.data.cohort import Cohort
 from drugrx.evaluation.associations import dependency
 from drugrx.evaluation.disclosure import FEWEST_PATIENTS
+from drugrx.evaluation.folds import uncharted_cells
 from drugrx.evaluation.records import ones_at
 from drugrx.plotting import shortened
 from drugrx.report.blocks import Cell, Gap, Table
@@ -26,6 +27,8 @@ class Prescriptions:
 
     given: csr_array
     """[cases, drugs], the commonest first"""
+    charted: np.ndarray
+    """bool, likewise: where the record could have shown the drug."""
     drugs: list[str]
     names: list[str]
     regimens: np.ndarray
@@ -39,8 +42,11 @@ class Prescriptions:
         given = ones_at(positives["case"].to_numpy(), positives["drug"].to_numpy(), shape)
         top = np.argsort(-given[cohort.scored].count_nonzero(axis=0), kind="stable")[:MOST_DRUGS]
         drugs = cohort.drugs.iloc[top]
+        gaps = uncharted_cells(cohort)
+        gaps = csr_array(shape) if gaps is None else gaps
         return cls(
             given[rows][:, top],
+            gaps[rows][:, top].toarray() == 0,
             drugs["drug"].tolist(),
             drugs["name"].fillna(drugs["drug"]).tolist(),
             np.diff(given.indptr)[rows],
@@ -72,8 +78,10 @@ def frequencies(study: Study, found: Prescriptions) -> Table:
             break
         groups.append((f"{size} drug" + "s" * (size != 1), exactly))
     rows: list[list[Cell | str]] = []
-    for label, cases in groups:
-        count, share = int(cases.sum()), float(cases.mean())
+    totals = [*found.charted.sum(axis=0).tolist(), *[len(found.patient)] * len(groups)]
+    for (label, cases), total in zip(groups, totals, strict=False):
+        count = int(cases.sum())
+        share = count / max(total, 1)
         cells = [Cell(f"{count:,}", value=count), Cell(f"{share:.1%}", value=share)]
         shown = found.patients(cases) >= FEWEST_PATIENTS
         rows.append([label, *(cells if shown else [Cell(gap=TOO_FEW)] * 2)])
@@ -83,13 +91,16 @@ def frequencies(study: Study, found: Prescriptions) -> Table:
         source=study.data.label,
         header=["Prescribed", "Cases", "Share"],
         rows=rows,
-        notes=[f"Of {len(found.patient):,} cases. At most the {MOST_DRUGS} commonest drugs."],
+        notes=[
+            f"Of {len(found.patient):,} cases. At most the {MOST_DRUGS} commonest drugs.",
+            *["A drug's share is of the cases in which it is charted."] * (not found.charted.all()),
+        ],
     )
 
 
 def dependencies(study: Study, found: Prescriptions) -> Table:
     rows: list[list[Cell | str]] = []
-    for row, values in enumerate(dependency(found.given)):
+    for row, values in enumerate(dependency(found.given, csr_array(found.charted))):
         patients = found.patients_with(found.given, found.with_drug(row))
         cells = [
             Cell(f"{value:.2f}", value=value) if count >= FEWEST_PATIENTS else Cell(gap=TOO_FEW)
