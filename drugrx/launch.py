@@ -14,7 +14,7 @@ HYDRA_ANSWERS |= {"--shell-completion", "-sc"}
 
 
 @hydra.main(config_path="pkg://drugrx.conf", config_name="config", version_base="1.3")
-def describe(config: DictConfig) -> None:
+def answer_with_hydra(config: DictConfig) -> None:
     """Hydra answers the questions about the config, and returns before it would call this."""
 
 
@@ -33,7 +33,7 @@ def main() -> None:
             overrides = [spelled_for_hydra(argument) for argument in rest if _is_override(argument)]
             others = [argument for argument in rest if not _is_override(argument)]
             sys.argv[1:] = [*overrides, search_override(), *others]
-            describe()
+            answer_with_hydra()
         else:
             from drugrx.commands.sweep import sweep
 

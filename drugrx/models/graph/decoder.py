@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from drugrx.chunks import chunks
 from drugrx.models.graph.pairs_lesson import Pairs
 from drugrx.models.nn.dropout import ReluDropout
+from drugrx.models.nn.linear import TallLinear
 from drugrx.models.nn.tensors import dense
 
 PAIRS_IN_CACHE = {"cpu": 4096, "cuda": 1 << 20}
@@ -54,7 +55,7 @@ class Decoder(nn.Module):
         # lag for dozens of steps, and mislead the plateau schedule meanwhile.
         self.first_norm = nn.BatchNorm1d(hidden, momentum=1)
         self.first_activation = ReluDropout(dropouts[0])
-        self.second = nn.Linear(hidden, hidden, bias=False)
+        self.second = TallLinear(hidden, hidden, bias=False)
         self.second_norm = nn.BatchNorm1d(hidden, momentum=1)
         self.second_activation = ReluDropout(dropouts[1])
         self.out = nn.Linear(hidden, 1)

@@ -46,7 +46,7 @@ _TYPESET = {chr(code) for code in (*range(0x20, 0x7F), *range(0xA1, 0x17F))} - s
 _TYPESET |= set("–—‘’“”…™•")
 
 
-def escaped(text: str) -> str:
+def latex_text(text: str) -> str:
     """A character that pdflatex has no glyph for is shown by its code."""
     text = unicodedata.normalize("NFC", " ".join(text.split()))
     text = re.sub(r"(?<=\w)'(?=s\b)", "’", text)
@@ -69,7 +69,7 @@ def table_latex(sheet: Sheet) -> str:
     body = [" & ".join(map(_entry, row)) + r" \\" for row in sheet.rows] + [r"\bottomrule"]
     caption = _caption(table, "tab")
     notes = _notes(
-        [escaped(" ".join(sheet.notes))] * bool(sheet.notes)
+        [latex_text(" ".join(sheet.notes))] * bool(sheet.notes)
         + [rf"\textsuperscript{{{mark}}}~{_gap(gap)}" for gap, mark in sheet.footnotes.items()]
     )
     if len(sheet.rows) > ROWS_PER_PAGE:
@@ -87,7 +87,7 @@ def document(sections: Sequence[Section]) -> str:
     lines = [PREAMBLE + r"\begin{document}"]
     further = {"table": itertools.count(1), "figure": itertools.count(1)}
     for section in sections:
-        lines += ["", rf"\section*{{{escaped(section.title)}}}", escaped(section.intro), ""]
+        lines += ["", rf"\section*{{{latex_text(section.title)}}}", latex_text(section.intro), ""]
         for item in section.items:
             kind = "table" if isinstance(item, Table) else "figure"
             number = item.number.split()[-1] if item.number else f"S{next(further[kind])}"
@@ -102,15 +102,13 @@ def _figure(figure: Figure) -> list[str]:
         picture = _gap(figure.draw)
     else:
         picture = rf"\includegraphics{{{figure.name}.pdf}}"
-    notes = _notes([escaped(" ".join(figure.notes))] * bool(figure.notes))
+    notes = _notes([latex_text(" ".join(figure.notes))] * bool(figure.notes))
     caption = _caption(figure, "fig")
     return [r"\begin{figure}[!htbp]", r"\centering", picture, caption, *notes, r"\end{figure}"]
 
 
 def _caption(item: Table | Figure, kind: str) -> str:
-    return (
-        rf"\caption{{{escaped(f'{item.title}. Data: {item.source}.')}}}\label{{{kind}:{item.name}}}"
-    )
+    return rf"\caption{{{latex_text(f'{item.title}. Data: {item.source}.')}}}\label{{{kind}:{item.name}}}"
 
 
 def _notes(lines: list[str]) -> list[str]:
@@ -119,11 +117,13 @@ def _notes(lines: list[str]) -> list[str]:
 
 
 def _gap(gap: Gap) -> str:
-    return escaped(gap.reason) + rf" Run \texttt{{{escaped(gap.command)}}}" * bool(gap.command)
+    return latex_text(gap.reason) + rf" Run \texttt{{{latex_text(gap.command)}}}" * bool(
+        gap.command
+    )
 
 
 def _entry(entry: Entry) -> str:
-    text = rf"\textbf{{{escaped(entry.text)}}}" if entry.cell.bold else escaped(entry.text)
+    text = rf"\textbf{{{latex_text(entry.text)}}}" if entry.cell.bold else latex_text(entry.text)
     return text + rf"\textsuperscript{{{entry.mark}}}" * bool(entry.mark)
 
 
@@ -139,7 +139,7 @@ def _widths(sheet: Sheet) -> list[int]:
 
 
 def _heading(name: str, width: int, align: str) -> str:
-    lines = [escaped(line) for line in textwrap.wrap(name, width, break_on_hyphens=False)]
+    lines = [latex_text(line) for line in textwrap.wrap(name, width, break_on_hyphens=False)]
     if len(lines) < 2:
-        return escaped(name)
+        return latex_text(name)
     return rf"\begin{{tabular}}[b]{{@{{}}{align}@{{}}}}" + r"\\".join(lines) + r"\end{tabular}"

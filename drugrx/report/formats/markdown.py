@@ -16,7 +16,7 @@ DPI = 130
 PUBLISHED = "Figures in italics are as published, on the paper's own data."
 
 
-def escaped(text: str) -> str:
+def markdown_text(text: str) -> str:
     # An underscore between two letters is never emphasis, and names are full of them.
     return re.sub(r"[\\`*\[\]<>|&$~]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", " ".join(text.split()))
 
@@ -24,12 +24,12 @@ def escaped(text: str) -> str:
 def table_markdown(sheet: Sheet) -> str:
     table = sheet.table
     rule = [":--" if i < table.labels else "--:" for i in range(len(sheet.header))]
-    rows = [map(escaped, sheet.header), rule, *(map(_entry, row) for row in sheet.rows)]
+    rows = [map(markdown_text, sheet.header), rule, *(map(_entry, row) for row in sheet.rows)]
     notes = [*sheet.notes, *[PUBLISHED, table.published_note] * sheet.has_published]
     parts = [
         _caption(table),
         "\n".join(f"| {' | '.join(row)} |" for row in rows),
-        escaped(" ".join(notes)),
+        markdown_text(" ".join(notes)),
         *(f"<sup>{mark}</sup> {_gap(gap)}" for gap, mark in sheet.footnotes.items()),
         table_markdown(Sheet.of(table.beside)) if table.beside else "",
     ]
@@ -59,7 +59,7 @@ class ResultsPage:
     def write(self, sections: Sequence[Section]) -> None:
         parts = []
         for section in sections:
-            parts += [f"## {escaped(section.title)}", escaped(section.intro)]
+            parts += [f"## {markdown_text(section.title)}", markdown_text(section.intro)]
             for item in section.items:
                 if isinstance(item, Table):
                     parts.append(table_markdown(Sheet.of(item)))
@@ -72,20 +72,20 @@ class ResultsPage:
         file, wanted = f"{FIGURES}/{figure.name}.png", figure.in_docs and not figure.per_patient
         if not (wanted and figure.save([self.path.parent / file], DPI)):
             return ""
-        picture = f"![{escaped(figure.title)}]({file})"
-        return f"{picture}\n\n{_caption(figure)} {escaped(' '.join(figure.notes))}".strip()
+        picture = f"![{markdown_text(figure.title)}]({file})"
+        return f"{picture}\n\n{_caption(figure)} {markdown_text(' '.join(figure.notes))}".strip()
 
 
 def _caption(item: Table | Figure) -> str:
-    return f"**{escaped(item.heading)}.** Data: {escaped(item.source)}."
+    return f"**{markdown_text(item.heading)}.** Data: {markdown_text(item.source)}."
 
 
 def _entry(entry: Entry) -> str:
-    text = f"**{escaped(entry.text)}**" if entry.cell.bold else escaped(entry.text)
+    text = f"**{markdown_text(entry.text)}**" if entry.cell.bold else markdown_text(entry.text)
     text += f"<sup>{entry.mark}</sup>" * bool(entry.mark)
-    return text + f"<br>*{escaped(entry.cell.published)}*" * bool(entry.cell.published)
+    return text + f"<br>*{markdown_text(entry.cell.published)}*" * bool(entry.cell.published)
 
 
 def _gap(gap: Gap) -> str:
     fence = "`" * (gap.command.count("`") + 1)
-    return escaped(gap.reason) + f" Run {fence}{gap.command}{fence}" * bool(gap.command)
+    return markdown_text(gap.reason) + f" Run {fence}{gap.command}{fence}" * bool(gap.command)
