@@ -117,8 +117,8 @@ def _table(data: Data, board: Board, floor: Pick, name: str, title: str) -> Tabl
     for label, pick in board.items():
         against_floor = Cell() if pick.found is floor.found else next(leads).p()
         against_best = Cell() if pick is best else next(lags).p()
-        seconds = pick.cell("fit_seconds", digits=1)
-        seconds = replace(seconds, text=seconds.text.partition(" ")[0])
+        seconds = pick.cell("fit_seconds")
+        seconds = seconds if seconds.gap else replace(seconds, text=f"{seconds.value:.1f}")
         cells = [*(marked(pick.cell(m), m) for m in measures), against_floor, against_best]
         rows.append([pick.label(label), *cells, *map(pick.cell, added), seconds])
     return Table(

@@ -25,7 +25,7 @@ def named_files(model: Model, settings: Mapping[str, Any]) -> dict[str, str]:
         for text in _texts(settings[key]):
             # A word such as `paper` is no folder just because the user has one of that name.
             may_be_folder = os.sep in text or bool(_FOLDER_KEY.search(key))
-            if (stamp := path_fingerprint(text)) and (may_be_folder or _path(text).is_file()):
+            if (may_be_folder or _is_file(text)) and (stamp := path_fingerprint(text)):
                 found[text] = stamp
     return found
 
@@ -48,6 +48,10 @@ def path_fingerprint(text: str) -> str | None:
             stats = {str(file.relative_to(path)): file.stat() for file in _files_in(path)}
             return digest({name: (stat.st_size, stat.st_mtime_ns) for name, stat in stats.items()})
     return None
+
+
+def _is_file(text: str) -> bool:
+    return os.path.isfile(os.path.expanduser(text))  # noqa: PTH111, PTH113 (these never raise)
 
 
 def _path(text: str) -> Path:

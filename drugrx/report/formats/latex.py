@@ -108,7 +108,8 @@ def _figure(figure: Figure) -> list[str]:
 
 
 def _caption(item: Table | Figure, kind: str) -> str:
-    return rf"\caption{{{latex_text(f'{item.title}. Data: {item.source}.')}}}\label{{{kind}:{item.name}}}"
+    text = latex_text(f"{item.title}. Data: {item.source}.")
+    return rf"\caption{{{text}}}\label{{{kind}:{item.name}}}"
 
 
 def _notes(lines: list[str]) -> list[str]:

@@ -182,7 +182,7 @@ def outcomes_per_drug(data: Data, ours: Pick) -> Figure:
             colour = OUTCOME_COLOURS[outcome]
             axes.stairs(steps[0], edges, baseline=steps[1], fill=True, color=colour, label=name)
             below = top
-        names = [shortened(drugs.names[i].removeprefix("Drug " * (not drugs.named))) for i in shown]
+        names = [shortened((drugs.names if drugs.named else drugs.codes)[i]) for i in shown]
         axes.set_xticks(places, names, rotation=90, fontsize=min(7, 460 / len(shown)))
         axes.tick_params(axis="x", length=0)
         axes.set(xlim=(-0.7, len(shown) - 0.3), ylim=(0, None), ylabel="Test pairs")

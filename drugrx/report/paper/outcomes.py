@@ -23,6 +23,7 @@ TP, TN, FP, FN = range(4)  # as in OUTCOMES
 
 @dataclass(frozen=True)
 class DrugOutcomes:
+    codes: list[str]
     names: list[str]
     named: bool
     counts: np.ndarray
@@ -34,7 +35,7 @@ class DrugOutcomes:
         pairs = zip(first["drug"], first["name"], strict=True)
         counts = [[run.assessment.per_drug[name] for name in OUTCOMES] for run in runs]
         names = [name or f"Drug {code}" for code, name in pairs]
-        return cls(names, any(first["name"]), np.array(counts))
+        return cls(first["drug"], names, any(first["name"]), np.array(counts))
 
     @property
     def positives(self) -> np.ndarray:

@@ -79,8 +79,8 @@ def plan(points: Sequence[Point], prepare: Callable[[Source], str] = prepare_coh
         split_name(Options.of(point).split)
         for key, kind in _KINDS.items():
             build(point.config[key], kind, key)
-    cohorts = _Cohorts(prepare)
-    everything = [_planned(point, cohorts) for point in points]
+    inputs = _Inputs(prepare)
+    everything = [_planned(point, inputs) for point in points]
     by_fold: dict[str, dict[str, list[_Planned]]] = defaultdict(lambda: defaultdict(list))
     for planned in everything:
         spec = planned.spec
@@ -130,15 +130,21 @@ _KINDS: dict[str, Any] = {
 }
 
 
-class _Cohorts:
-    """Prepares each data set, and looks up its drugs, once for the whole sweep."""
+class _Inputs:
+    """Prepares each data set, looks up its drugs and hashes a model's files once for a sweep."""
 
     def __init__(self, prepare: Callable[[Source], str]) -> None:
         self.prepare = prepare
         self.prepared: dict[str, tuple[str, About, Any]] = {}
         self.looked_up: dict[str, str] = {}
+        self.hashed: dict[str, dict[str, str]] = {}
 
-    def of(self, point: Point, structures: bool) -> tuple[str, About, str]:
+    def files(self, model: Model, settings: dict[str, Any]) -> dict[str, str]:
+        if (key := repr(settings)) not in self.hashed:
+            self.hashed[key] = named_files(model, settings)
+        return self.hashed[key]
+
+    def cohort(self, point: Point, structures: bool) -> tuple[str, About, str]:
         dataset, lookup = point.config["dataset"], point.config["knowledge"]
         if (key := repr(dataset)) not in self.prepared:
             data = self.prepare(build(dataset, _KINDS["dataset"], "dataset"))
@@ -151,10 +157,12 @@ class _Cohorts:
         return data, about, self.looked_up[key]
 
 
-def _planned(point: Point, cohorts: _Cohorts) -> _Planned:
+def _planned(point: Point, inputs: _Inputs) -> _Planned:
     config, options = point.config, Options.of(point)
     model, subset = (build(config[key], _KINDS[key], key) for key in ("model", "subset"))
-    data, about, knowledge = cohorts.of(point, model.needs_structures or subset.drugs == "mapped")
+    data, about, knowledge = inputs.cohort(
+        point, model.needs_structures or subset.drugs == "mapped"
+    )
     holdout = options.holdout or about.holdout
     usual: Criterion = "f1" if about.holdout == "pairs" else "f1_per_drug"
     usual = "accuracy" if holdout == "pairs" else usual
@@ -167,7 +175,7 @@ def _planned(point: Point, cohorts: _Cohorts) -> _Planned:
         criterion=options.threshold or usual,
         model=settings,
         threads=options.threads,
-        files=named_files(model, settings),
+        files=inputs.files(model, settings),
     )
     changes = {
         key: value
