@@ -13,7 +13,11 @@ from unittest import mock
 from urllib.parse import urlsplit
 
 import msgspec
+import numpy as np
+import pandas as pd
 
+from drugrx.data.cache import keep
+from drugrx.data.cohort import Cohort
 from drugrx.runs import store
 from drugrx.runs.launches import Pointer, keep_launch
 from drugrx.runs.record import FORMAT, RunHeader
@@ -23,6 +27,12 @@ from drugrx.runs.wandb.mirror import WandbSettings, mirror
 PATIENT = "patient48151623"
 DAMAGE = [b"\xff\x00garbage", b"[1]", b'{"mode": 3}', None]
 """None stands for a folder."""
+
+PER_DRUG = {"tp": [40, 30], "fp": [20, 15], "tn": [28, 35], "fn": [12, 20]}
+COHORT = Cohort.build(
+    pd.DataFrame({"case": [f"{PATIENT}-{n}" for n in range(100)]}),
+    pd.DataFrame({"case": f"{PATIENT}-0", "drug": ["d1", "d2"]}),
+)
 
 
 def record(seed=0, lr=0.01, folder="/secret-ward"):
@@ -52,9 +62,9 @@ def record(seed=0, lr=0.01, folder="/secret-ward"):
         "simulated": True,
         "target": "administration",
         "config": config,
-        "data": "d0",
+        "data": COHORT.fingerprint,
         "spec": {},
-        "size": {"cases": 19, "drugs": 2},
+        "size": {"cases": 100, "drugs": 2},
         "measured_by": measures_code(),
         "threshold": [0.5, 0.5],
         "reliability": {},
@@ -63,13 +73,15 @@ def record(seed=0, lr=0.01, folder="/secret-ward"):
         "device": "cpu",
         "fit_seconds": 1.5,
         "finished": f"2026-01-0{seed + 1}",
-        "metrics": {"auc_roc": 0.875, "auc_per_drug": None, "tp": 7, "fp": 2, "tn": 9, "fn": 1},
+        "metrics": {"auc_roc": 0.875, "auc_per_drug": None}
+        | {name: sum(counts) for name, counts in PER_DRUG.items()},
         "history": {"train_loss": [0.9, 0.5, 0.25], "val_loss": [1.0, 0.75, 0.5]},
         "curves": {"recall": [0, 1], "precision": [1, 0.5], "fpr": [0, 1], "tpr": [0, 1]},
         "per_drug": {
             "drug": ["d1", "d2"],
             "name": ["heparin", "insulin"],
-            **{"tp": [4, 3], "fp": [2, 0], "tn": [4, 5], "fn": [0, 1], "auc": [0.75, None]},
+            **PER_DRUG,
+            "auc": [0.75, None],
         },
         "notes": {"dropped": f"{PATIENT} in {folder}"},
     }
@@ -77,6 +89,17 @@ def record(seed=0, lr=0.01, folder="/secret-ward"):
 
 def header(*arguments, **settings):
     return msgspec.convert(record(*arguments, **settings), RunHeader)
+
+
+def cells_of(run):
+    """Test cells that give its counts, with a case and a patient for each of a drug's cells."""
+    per_drug, parts = run["per_drug"], []
+    for at, drug in enumerate(per_drug["drug"]):
+        counts = [per_drug[name][at] for name in ("tp", "fp", "tn", "fn")]
+        label, score = np.repeat([1, 0, 0, 1], counts), np.repeat([0.75, 0.75, 0.25, 0.25], counts)
+        cases = COHORT.cases["case"][: len(label)]
+        parts.append(pd.DataFrame({"case": cases, "drug": drug, "label": label, "score": score}))
+    return pd.concat(parts).assign(part="test")
 
 
 def perform(run, settings):
@@ -87,6 +110,8 @@ def perform(run, settings):
         folder = store.runs_dir() / run["id"]
         folder.mkdir(parents=True)
         (folder / store.RECORD).write_text(json.dumps(run))
+        keep(COHORT)
+        cells_of(run).to_parquet(folder / store.PREDICTIONS, index=False)
         sink.finish(store.Run.open(folder))
 
 

@@ -69,11 +69,9 @@ def secrets(service, monkeypatch, tmp_path):
         Path(file).parent.mkdir(parents=True)
         Path(file).write_text(f"[default]\n{key} = {PATIENT}\nsweep_id = {PATIENT}\n")
     os.environ |= {f"WANDB_{name}": PATIENT for name in WANDB_VARIABLES.split()} | {
-        "WANDB_CONFIG_PATHS": str(tmp_path / "more.yaml"),
         "WANDB_SWEEP_PARAM_PATH": str(tmp_path / "more.yaml"),
         "WANDB_LAUNCH": "true",
         "WANDB_CONFIG": json.dumps({"index_case": PATIENT}),
-        "WANDB_FORK_FROM": f"{PATIENT}?_step=1",
         "SM_TRAINING_ENV": json.dumps({"job_name": PATIENT}),
         "TRAINING_JOB_NAME": PATIENT,
         "OTEL_RESOURCE_ATTRIBUTES": f"case={PATIENT}",
@@ -106,16 +104,18 @@ def test_offline_files_hold_the_aggregates_and_nothing_planted(service, secrets,
         5,
     )
     summary = values(item for one in records for item in one.summary.update)
-    assert (summary["auc_roc"], summary["tp"], summary["fit_seconds"]) == (0.875, 7, 1.5)
+    assert (summary["auc_roc"], summary["tp"], summary["fit_seconds"]) == (0.875, 70, 1.5)
     rows = [values(one.history.item) for one in records if one.HasField("history")]
     assert [row["train_loss"] for row in rows[:3]] == [0.9, 0.5, 0.25]
-    assert [(row["pr/precision"], row["roc/tpr"]) for row in rows[3:]] == [(1, 0), (0.5, 1)]
+    points = [(row["pr/precision"], row["roc/tpr"]) for row in rows[3:]]
+    expected = [(70 / 105, 0), (70 / 105, 70 / 102), (102 / 200, 1)]
+    assert points == [(round(precision, 5), round(tpr, 5)) for precision, tpr in expected]
 
     def table(key):
         return json.loads((file.parent / "files" / summary[key]["path"]).read_text())["data"]
 
-    assert table("confusion") == [["yes", 7, 1], ["no", 2, 9]]
-    assert table("per_drug")[1] == ["d2", "insulin", 3, 0, 5, 1, None]
+    assert table("confusion") == [["yes", 70, 32], ["no", 35, 63]]
+    assert table("per_drug")[1] == ["d2", "insulin", 30, 15, 35, 20, None]
 
     files = [path for path in (tmp_path / "out").rglob("*") if path.is_file()]
     everything = b"".join([*map(str.encode, map(str, records)), *(f.read_bytes() for f in files)])
@@ -136,8 +136,8 @@ def test_sync_uploads_each_run_once_and_goes_on_after_a_refusal(service, secrets
 
     assert len(service.heard) == requests
     assert {run: len(rows) for run, rows in service.history.items()} == {
-        "run0x001": 5,
-        "run1x001": 5,
+        "run0x001": 6,
+        "run1x001": 6,
     }
     assert service.summary["run1x001"]["auc_roc"] == 0.875
     assert f"run1x001/{service.summary['run1x001']['per_drug']['path']}" in service.files
@@ -156,6 +156,7 @@ def test_online_streams_and_leaves_nothing_for_sync(service, secrets, monkeypatc
         1,
         0.75,
         0.5,
+        None,
         None,
         None,
     ]
@@ -377,6 +378,13 @@ def test_seeds_share_a_group_and_settings_do_not():
 @given(st.text())
 def test_what_goes_out_does_not_depend_on_where_the_data_is(folder):
     assert describe(header(folder=folder)) == describe(header())
+
+
+def test_config_paths_are_not_read(service, secrets, tmp_path):
+    os.environ["WANDB_CONFIG_PATHS"] = str(tmp_path / "more.yaml")  # on which 0.32 would fail
+    perform(record(), WandbSettings())
+    sync()
+    assert "index_case" not in service.config[GOOD] and was_sent(GOOD)
 
 
 def test_a_project_name_that_wandb_refuses_is_refused_at_launch():

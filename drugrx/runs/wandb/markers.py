@@ -30,6 +30,8 @@ class Sent(Struct, forbid_unknown_fields=True):
     summary_keys: list[str] = []
     """With these, a key that drugrx no longer sends is told from one that a user added."""
     whole_history: bool = True
+    deleted: bool = False
+    """In the browser. It may be undeleted, so it is offered everything at its next change."""
 
     def with_naming(self, described: dict[str, Any]) -> "Sent":
         return replace(self, naming=digest(described), config_keys=sorted(described["config"]))
@@ -38,7 +40,7 @@ class Sent(Struct, forbid_unknown_fields=True):
         return replace(
             self,
             results=digest([results["summary"], results["tables"]]),
-            basis=basis_of(run),
+            basis=basis_of(run) if results["counted"] else "",  # its cohort may come back
             summary_keys=sorted(results["summary"]),
         )
 

@@ -62,18 +62,20 @@ def _shareable(config: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, 
 
 
 def results_of(run: Run) -> dict[str, Any]:
-    curves, per_drug, metrics = run.assessment.curves, run.assessment.per_drug, run.metrics
-    rows = {
-        "confusion": [["yes", metrics["tp"], metrics["fn"]], ["no", metrics["fp"], metrics["tn"]]],
-        "per_drug": list(map(list, zip(*map(per_drug.get, TABLES["per_drug"]), strict=True))),
-    }
+    from drugrx.runs.wandb.counts import shareable  # heavy, and a launch never needs it
+
+    safe, rows = shareable(run), {}
+    if safe.per_drug:
+        tp, fp, tn, fn = (safe.metrics.get(name) for name in ("tp", "fp", "tn", "fn"))
+        rows["confusion"] = [["yes", tp, fn], ["no", fp, tn]]
+        rows["per_drug"] = [[row[key] for key in TABLES["per_drug"]] for row in safe.per_drug]
     return {
         "epochs": _rows(run.record.history),
-        "curves": _rows({shown: curves.get(key, []) for key, shown in CURVES.items()}),
-        "summary": {key: value for key, value in metrics.items() if value is not None}
-        | {"fit_seconds": run.fit_seconds},
+        "curves": _rows({shown: safe.curves.get(key, []) for key, shown in CURVES.items()}),
+        "summary": safe.metrics | {"fit_seconds": run.fit_seconds},
         "tables": {key: {"columns": TABLES[key], "data": data} for key, data in rows.items()},
         "provenance": provenance_of(run),
+        "counted": safe.counted,
     }
 
 

@@ -37,7 +37,8 @@ class Refresh:
 
     def project(self, settings: WandbSettings, stored: dict[str, Mirrored]) -> None:
         markers = Markers(settings)
-        for run_id in sorted(markers.ids):
+        cohorts = {run_id: one.run.data for run_id, one in stored.items()}  # each is read once
+        for run_id in sorted(markers.ids, key=lambda name: (cohorts.get(name, ""), name)):
             one, sent = stored.get(run_id), markers.read(run_id)
             damaged = isinstance(sent, InputError)
             if not (one or note_of(run_id).exists()) and (damaged or sent == Sent()):
@@ -62,12 +63,13 @@ class Refresh:
                     continue
                 if remote:
                     self.updated += 1
+                    now = replace(now, deleted=False)
                 elif damaged:  # so it may never have been sent
                     discard(markers.file(run_id))
                     continue
-                else:  # it may be undeleted, and then gets everything at its next change
+                else:
                     self.skipped.append(f"Run {run_id} was deleted from W&B's {settings.project}.")
-                    now = replace(sent, naming=now.naming, basis=now.basis, results="")
+                    now = replace(now, deleted=True)
             if now != sent:
                 markers.write(run_id, now)
 
@@ -97,11 +99,11 @@ def _as_now(one: Mirrored | None, sent: Sent) -> tuple[Sent, dict[str, Any] | No
     if one is None:
         return replace(sent, naming=NOT_STORED), None
     now = sent.with_naming(one.described)
-    if sent.basis == basis_of(one.run) and (sent.results or now.naming == sent.naming):
+    if sent.basis == basis_of(one.run) and not (sent.deleted and now.naming != sent.naming):
         return now, None
     results = results_of(one.run)
     now = now.with_results(one.run, results)
-    return now, results if now.results != sent.results else None
+    return now, results if sent.deleted or now.results != sent.results else None
 
 
 def _update(remote: Any, one: Mirrored | None, sent: Sent, results: dict[str, Any] | None) -> None:
