@@ -14,6 +14,7 @@ from drugrx.clinical.calibrating import score_hidden
 from drugrx.clinical.calibration import Calibration
 from drugrx.clinical.cases import Cases, listed
 from drugrx.clinical.clashes import Clashes
+from drugrx.clinical.duplicates import Duplicates
 from drugrx.clinical.explanation import Explainer
 from drugrx.clinical.intake import Intake
 from drugrx.clinical.loading import RETRAIN, Trained
@@ -60,6 +61,7 @@ class Advisor:
         self._intake = Intake(self.schema, withheld, self._dataset.get("columns", {}))
         self._explainer = Explainer(trained)
         self._clashes = Clashes(self.schema) if self.schema.knowledge.interactions else None
+        self._duplicates = Duplicates(self.schema.drugs)
         self._drugs = pd.CategoricalDtype(self.schema.drugs)
         self._labels = pd.factorize(pd.Index(self._explainer.labels))
         self._base_rates = np.array(trained.calibration.base_rates, np.float32)
@@ -94,7 +96,7 @@ class Advisor:
         return self._intake.one(attributes, [drugs] if isinstance(drugs, str) else drugs, events)
 
     def predict(self, cases: Cases, top: int = 10, reasons: int = 3) -> Advice:
-        """Each case's `top` likeliest drugs that are not on its record. Zero gives them all."""
+        """Each case's `top` likeliest drugs that its record lacks. Zero gives them all."""
         self._require_administration("Use `recommend`.")
         top = min(top or self.schema.n_drugs, self.schema.n_drugs)
         if top < 0 or not 0 <= reasons <= MOST_REASONS or len(cases) * top > MOST_ROWS:
@@ -108,11 +110,12 @@ class Advisor:
         def calibrated(scores: np.ndarray, drugs: np.ndarray, rows: Any) -> np.ndarray:
             return self._calibration(cases).eventually(scores, drugs, sizes[rows, None])
 
+        taken = self._duplicates.of(cases)
         drugs = np.empty((len(cases), top), np.int32)
         chances = np.empty(drugs.shape, np.float32)
         for block in chunks(len(cases), len(every)):
             found = calibrated(self._model.score(records[block]), every, block)
-            found[given[block].nonzero()] = -1
+            found[taken[block].nonzero()] = -1
             best = np.sort(np.argpartition(-found, top - 1)[:, :top])
             order = np.argsort(-np.take_along_axis(found, best, 1), kind="stable")
             drugs[block] = np.take_along_axis(best, order, 1)
@@ -162,6 +165,7 @@ class Advisor:
             (strays, codes + self.schema.n_drugs, UNKNOWN, np.float32("nan"))
         ]
         sizes, every = np.diff(cases.records.given.indptr), np.arange(self.schema.n_drugs)
+        taken = self._duplicates.of(cases)
         for block in chunks(len(cases), len(every) * (1 + int(sizes.mean()))):
             mine, given = records[block], cases.records.given[block]
             scores, case, drug = self._model.score(mine), row_numbers(given), given.indices
@@ -172,7 +176,7 @@ class Advisor:
             unusual = chance < low
             found.append((case + block.start, drug, np.where(unusual, UNUSUAL, USUAL), chance))
             chances = calibration.probability("complete", scores, every, sizes[block, None])
-            chances[case, drug] = 0
+            chances[taken[block].nonzero()] = 0
             case, drug = np.nonzero(chances > high)
             found.append((case + block.start, drug, OMITTED, chances[case, drug]))
 
@@ -264,7 +268,7 @@ class Advisor:
         notices: list[str],
     ) -> Advice:
         if self._clashes:
-            table["clashes"] = self._clashes.of(cases.records.given, case, drug)
+            table["clashes"] = self._clashes.of(cases, case, drug)
         table["gaps"] = cases.gaps[case]
         return Advice(pd.DataFrame(table, copy=False), [*self._notices, *cases.notices, *notices])
 

@@ -7,8 +7,9 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+from scipy.sparse import csr_array
 
-from drugrx.evaluation.records import Records
+from drugrx.evaluation.records import Records, ones_at
 from drugrx.models.features import FARTHEST
 
 MOST_LISTED = 5
@@ -29,6 +30,12 @@ class Cases:
 
     def __len__(self) -> int:
         return len(self.ids)
+
+    def unknown_on_record(self) -> tuple[csr_array, list[str]]:
+        """[cases, names], and the distinct names of `unknown_drugs`."""
+        rows, names = self.unknown_drugs
+        codes, distinct = pd.factorize(np.array(names, object))
+        return ones_at(rows, codes, (len(self), len(distinct))), distinct.tolist()
 
 
 class Gaps:

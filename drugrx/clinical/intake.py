@@ -12,6 +12,7 @@ from scipy.sparse import csr_array
 
 from drugrx.clinical.cases import Cases, Gaps, listed
 from drugrx.data.cohort import Cohort
+from drugrx.data.drugs.vocabulary import DrugVocabulary
 from drugrx.data.spelling import spelling_key
 from drugrx.data.tables import AttributeType, Style
 from drugrx.data.tables.assemble import Reader
@@ -31,7 +32,7 @@ class Intake:
         self.types |= dict.fromkeys(schema.categories, "category")
         for name in withheld:
             self.types.pop(name, None)
-        self.drugs = _Vocabulary(schema.drugs)
+        self.drugs = DrugVocabulary(schema.drugs)
         self.categories = {name: _Vocabulary(values) for name, values in schema.categories.items()}
         self.events = {
             spelling_key(kind): _Vocabulary(codes, schema.event_columns(kind).start)
@@ -92,7 +93,7 @@ class Intake:
         given = {name: attributes.get(by_key.pop(header_key(name), "")) for name in self.types}
         known = {name: v for name, v in given.items() if pd.isna(v) is not True and str(v).strip()}
         codes = {name: self.categories[name].find(known.get(name)) for name in schema.categories}
-        drug_columns = {str(drug): self.drugs.find(drug) for drug in drugs}
+        drug_columns = {str(drug): self.drugs.find(str(drug)) for drug in drugs}
         event_columns = {
             f"{kind}={code}": self.events.get(spelling_key(kind), _Vocabulary([])).find(code)
             for kind, code in events or ()

@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from drugrx.data.drugs.knowledge import LEAST_COVERAGE
 from drugrx.evaluation import metrics
 from drugrx.evaluation.metrics import Scored
 from drugrx.evaluation.ranking import Ranking
@@ -141,11 +142,14 @@ def calibration(trial: Trial) -> Values:
 
 @measure
 def interactions(trial: Trial) -> Values:
-    schema = trial.schema
-    if not (trial.whole_cases and schema.knowledge.interactions) or schema.target == "resistance":
+    knowledge, drugs = trial.schema.knowledge, trial.schema.drugs
+    if not (trial.whole_cases and knowledge.interactions) or trial.schema.target == "resistance":
         return {}
-    clashes = schema.knowledge.clashes(schema.drugs)
-    return {"interaction_rate": metrics.interaction_rate(trial.cells, trial.threshold, clashes)}
+    rate, coverage = None, knowledge.coverage(drugs)
+    if coverage >= LEAST_COVERAGE:
+        clashes, checked = knowledge.clashes(drugs), knowledge.checked(drugs)
+        rate = metrics.interaction_rate(trial.cells, trial.threshold, clashes, checked)
+    return {"interaction_rate": rate, "interaction_coverage": coverage}
 
 
 @measure

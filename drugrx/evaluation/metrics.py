@@ -117,17 +117,19 @@ def recall_at(scored: Scored, k: int) -> float:
     return float(np.concatenate(recalls).mean())
 
 
-def interaction_rate(scored: Scored, threshold: np.ndarray, clashes: np.ndarray) -> float:
-    """The share of the pairs of drugs predicted for one case that interact."""
-    involved = np.flatnonzero(clashes.any(axis=0))
-    among = clashes[np.ix_(involved, involved)].astype(np.float32)
-    clashing = pairs = 0.0
+def interaction_rate(
+    scored: Scored, threshold: np.ndarray, clashes: np.ndarray, checked: np.ndarray
+) -> float | None:
+    """Of the `checked` pairs of drugs that are predicted for one case, the share that interact."""
+    involved = np.flatnonzero(checked.any(axis=0))
+    together = np.zeros((len(involved), len(involved)))
     for block in scored.blocks():
         yes = (block.scores >= threshold) & (block.positive | block.negative)
-        chosen, counts = yes[:, involved].astype(np.float32), yes.sum(axis=1)
-        clashing += float(((chosen @ among) * chosen).sum(dtype=np.float64))
-        pairs += float((counts * (counts - 1)).sum())
-    return _ratio(clashing, pairs)
+        chosen = yes[:, involved].astype(np.float32)
+        together += chosen.T @ chosen
+    among = np.ix_(involved, involved)
+    pairs = together[checked[among]].sum()
+    return float(together[(clashes & checked)[among]].sum() / pairs) if pairs else None
 
 
 def reliability(scored: Scored) -> dict[str, list[float]]:

@@ -5,13 +5,13 @@ gone, they tell which of its values today's code would still give.
 """
 
 import json
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import cache
 
 import numpy as np
 
 from drugrx.data.drugs.knowledge import Knowledge
-from drugrx.evaluation.measures import AllPairs, Assessment, Trial
+from drugrx.evaluation.measures import AllPairs, Assessment, Trial, interactions
 from drugrx.evaluation.metrics import Criterion, Scored, choose_threshold
 from drugrx.evaluation.schema import Schema
 from drugrx.evaluation.sets import choose_sets
@@ -30,10 +30,19 @@ KINDS: dict[str, tuple[Criterion, float]] = {  # with the share of cells that ha
 @cache
 def signatures(kind: str) -> dict[str, str]:
     """By the name of each measure, and of each other field of an `Assessment`."""
-    text = json.dumps(asdict(Assessment.of(_invented_trial(kind))))
+    trial = _invented_trial(kind)
+    values = asdict(Assessment.of(trial))
+    values["metrics"] |= interactions(_half_covered(trial))
+    text = json.dumps(values)
     # Rounded, since the last digits depend on the processor.
     found = json.loads(text, parse_float=lambda number: f"{float(number):.5f}")
     return {name: digest(value)[:8] for name, value in (found.pop("metrics") | found).items()}
+
+
+def _half_covered(trial: Trial) -> Trial:
+    """With all pairs checked, a rate that ignored the coverage would pass for today's."""
+    knowledge = replace(trial.schema.knowledge, covered=trial.schema.drugs[::2])
+    return replace(trial, schema=replace(trial.schema, knowledge=knowledge))
 
 
 def _invented_trial(kind: str) -> Trial:

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
+from drugrx.data.drugs.knowledge import shortfall
 from drugrx.evaluation.protocol import SPLITS
 from drugrx.plotting import BLUE, PAGE, VERMILION, shortened
 from drugrx.report import floors
@@ -136,18 +137,25 @@ def _table(data: Data, board: Board, floor: Pick, name: str, title: str) -> Tabl
 
 def _whole_cases(data: Data, board: Board, name: str, title: str) -> Table:
     measures = ["jaccard", "f1_cases", "exact_match", "calibration_error"]
-    if any(pick.cell("interaction_rate").value is not None for pick in board.values()):
+    notes = ["The first three are means over cases.", floors.METHOD]
+    rows = [[Cell(label), *map(pick.cell, measures)] for label, pick in board.items()]
+    coverages = [pick.cell("interaction_coverage").value for pick in board.values()]
+    if shares := sorted({f"{share:.1%}" for share in coverages if share is not None}):
         measures.append("interaction_rate")
+        for row, pick, coverage in zip(rows, board.values(), coverages, strict=True):
+            why = "" if coverage is None else shortfall(coverage)
+            row.append(Cell(gap=Gap(f"No rate: {why}.")) if why else pick.cell("interaction_rate"))
+        notes.append(
+            "The interaction rate counts only the pairs that the interaction data covers: "
+            f"{' or '.join(shares)} of all pairs of drugs."
+        )
     return Table(
         name=name,
         title=f"Predicted sets of drugs for {title}",
         source=data.label,
         header=["Model", *headings(*measures)],
-        rows=[
-            *([Cell(label), *map(pick.cell, measures)] for label, pick in board.items()),
-            *floors.floor_rows(board.values(), measures),
-        ],
-        notes=["The first three are means over cases.", floors.METHOD],
+        rows=[*rows, *floors.floor_rows(board.values(), measures)],
+        notes=notes,
     )
 
 

@@ -16,6 +16,7 @@ IN_THE_REPORT_ALONE = (
     *("no_choice_rate", "ineffective_rate", "second_line_rate", "first_choice_ineffective_rate"),
     *("matched_ineffective_rate", "matched_second_line_rate"),
     *("doctors_ineffective_rate", "doctors_second_line_rate"),
+    "interaction_coverage",
 )
 
 

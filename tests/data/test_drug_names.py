@@ -1,3 +1,5 @@
+from itertools import chain
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -8,7 +10,7 @@ from drugrx.data.drugs.names import NameIndex
 ENTRIES = """Metoprolol; Metoprolol tartrate; Norepinephrine bitartrate; Epinephrine; Lidocaine;
 Lidocaine (topical); Potassium; Potassium chloride; Sodium chloride; Ferrous sulfate; Heparin;
 Acetylsalicylic acid; Oxycodone; Acetaminophen; Isosorbide; Furosemide; Iobenguane (I-123);
-Vitamin D; Prednisolone; Cefepime; Fluticasone furoate; Fluticasone propionate; Drug 41;
+Vitamin D; Prednisolone; Cefepime; Estradiol acetate; Estradiol valerate; Drug 41;
 Edetate calcium disodium; Sodium nitroprusside; Interferon alfa-2a"""
 INDEX = NameIndex(entry.strip() for entry in ENTRIES.split(";"))
 
@@ -20,12 +22,12 @@ INDEX = NameIndex(entry.strip() for entry in ENTRIES.split(";"))
         ("metoprolol tartrate 12.5 mg tab", ["Metoprolol tartrate"]),
         ("noradrenaline", ["Norepinephrine bitartrate"]),
         ("Epinephrine 1:1000", ["Epinephrine"]),
-        ("Lidocaine HCl Jelly 2% (Urojet)", ["Lidocaine"]),
+        ("Lidocaine HCl Jelly 2% (Urojet)", ["Lidocaine (topical)"]),
         ("KCl 20mEq/100mL", ["Potassium chloride"]),
         (".9% Sodium Chloride", ["Sodium chloride"]),
         ("Aspirin EC", ["Acetylsalicylic acid"]),
         ("Furosemide (Lasix)", ["Furosemide"]),
-        ("Lasix [furosemide]", ["Furosemide"]),
+        ("Frusid [furosemide]", ["Furosemide"]),
         ("OxyCODONE--Acetaminophen (5mg-325mg)", ["Acetaminophen", "Oxycodone"]),
         ("Nitroprusside Sodium", ["Sodium nitroprusside"]),
         ("interferon alfa‑2a", ["Interferon alfa-2a"]),
@@ -48,7 +50,7 @@ def test_a_label_finds_its_molecule(label, entries):
             "drug 42",
             "iobenguane (I-131)",
         ),
-        *("heparin-free saline", "oxycodone-aspartame", "fluticasone", "interferon alfa-2b"),
+        *("heparin-free saline", "oxycodone-aspartame", "estradiol", "interferon alfa-2b"),
         *("", "solution", "5%", "()"),
     ],
 )
@@ -58,10 +60,10 @@ def test_a_near_miss_finds_nothing(label):
 
 
 def test_a_local_product_has_other_interactions_than_the_systemic_one():
-    assert INDEX.products("lidocaine 1%") == ["Lidocaine"]
-    assert INDEX.products("lidocaine 5% ointment") == ["Lidocaine (topical)"]
-    assert INDEX.products("Heparin Flush (10 units/ml)") == []
-    assert INDEX.products("metoprolol") == ["Metoprolol", "Metoprolol tartrate"]
+    assert INDEX.products("lidocaine 1%") == [["Lidocaine"]]
+    assert INDEX.products("lidocaine 5% ointment") == [["Lidocaine (topical)"]]
+    assert INDEX.products("Heparin Flush (10 units/ml)") == [[]]
+    assert INDEX.products("metoprolol succinate") == [["Metoprolol", "Metoprolol tartrate"]]
 
 
 def test_every_approved_drug_finds_itself_and_no_other():
@@ -69,7 +71,7 @@ def test_every_approved_drug_finds_itself_and_no_other():
     index = NameIndex(approved)
     astray = {name: found for name in approved if (found := index.molecules(name)) != [name]}
     assert len(approved) > 2000
-    assert astray in ({}, {"GLYCOPYRRONIUM": ["GLYCOPYRROLATE"]})  # two names of one drug
+    assert astray == {}
 
 
 @given(
@@ -83,4 +85,4 @@ def test_case_form_strength_and_brand_change_nothing(name, recase, extras):
 
 @given(st.text())
 def test_any_text_gives_only_listed_entries(label):
-    assert all(entry in ENTRIES for entry in INDEX.molecules(label) + INDEX.products(label))
+    assert all(entry in ENTRIES for entry in chain(INDEX.molecules(label), *INDEX.products(label)))

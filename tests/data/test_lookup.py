@@ -39,8 +39,8 @@ def test_the_ddinter_folder_is_read_by_default_without_its_minor_pairs():
     found = Lookup().find(INVENTED, structures=False)
     assert found.interactions == CLASHES
     assert found.notes == {
-        "interactions": "DDInter (2 files, without minor levels): 2 pairs among 3 of 4 drugs; "
-        "not found: Deltacin"
+        "interactions": "DDInter (2 files, without minor levels): 0.0% of pairs checked; "
+        "2 pairs among 3 of 4 drugs; not found: Deltacin"
     }
     assert interactions(folder, skip_levels=[]).interactions["d0"] == ["d1", "d2"]
     assert interactions("none").interactions is None

@@ -105,7 +105,12 @@ def test_measures_of_whole_cases(seed):
     clashes[[0, 1, 2, 4], [1, 0, 4, 2]] = True
     pairs = [pair for row in yes for pair in permutations(np.flatnonzero(row), 2)]
     expected = np.mean([clashes[pair] for pair in pairs])
-    assert metrics.interaction_rate(scored, threshold, clashes) == pytest.approx(expected)
+    checked = ~np.eye(6, dtype=bool)
+    assert metrics.interaction_rate(scored, threshold, clashes, checked) == pytest.approx(expected)
+    checked[4], checked[:, 4] = False, False
+    expected = np.mean([clashes[pair] for pair in pairs if 4 not in pair])
+    assert metrics.interaction_rate(scored, threshold, clashes, checked) == pytest.approx(expected)
+    assert metrics.interaction_rate(scored, threshold, clashes, checked & False) is None
 
 
 def test_calibration_error_weighs_each_bins_gap_by_its_cells():

@@ -183,7 +183,7 @@ def test_the_notes_say_what_a_cohort_could_not_feed():
     )
     assert fit("safedrug", fold_of(bare), epochs=1)[1].notes == {
         "history": "single visits",
-        "interaction_loss": "no known interactions",
+        "interaction_loss": "off, since no interaction is known",
         "molecules": "learned drug embeddings",
     }
 

@@ -22,7 +22,12 @@ from tests.clinical import hospital
 from tests.report.test_studies import write_cultures
 
 ROOT, RELEASED = Path(__file__).parents[2], "b6e6968"
-REDEFINED = {"jaccard": "Jaccard", "f1_cases": "F1 per case", "exact_match": "Exact match"}
+REDEFINED = {
+    "jaccard": "Jaccard",
+    "f1_cases": "F1 per case",
+    "exact_match": "Exact match",
+    "interaction_rate": "Interaction rate",
+}
 
 
 def python(code, folder, *arguments, results="results"):
@@ -46,7 +51,8 @@ def released(folder):
         tables["cases"] = tables["cases"].assign(patient=np.arange(cases) // 2, time=days)
         hospital.save(folder / name, **tables)
     (folder / "data/ddinter").mkdir(parents=True)
-    (folder / "data/ddinter/all.csv").write_text("Drug_A,Drug_B\nfurosemide,potassium\n")
+    others = "".join(f"alphazine,{drug}\n" for drug in hospital.DRUGS)  # so all pairs are checked
+    (folder / "data/ddinter/all.csv").write_text(f"Drug_A,Drug_B\nfurosemide,potassium\n{others}")
     return folder / "code"
 
 
@@ -137,3 +143,21 @@ def test_its_weights_are_not_run_through_edited_code(store, monkeypatch):
     for run in (first, second):  # by the probe that it was given, and by its predictions
         with pytest.raises(InputError, match="has changed since"):
             Advisor(run.path)
+
+
+def test_its_part_of_ddinter_reads_neither_as_safe_nor_as_a_rate(tmp_path, results):
+    code = released(tmp_path)
+    (tmp_path / "data/ddinter/all.csv").write_text(
+        "DDInterID_A,Drug_A,DDInterID_B,Drug_B,Level\n"
+        + "".join(f"1,Alphazine,2,{drug},Major\n" for drug in hospital.DRUGS[:-1])
+    )
+    typed = ["dataset=tables", "dataset.path=ward", "holdout=patients", "model=popularity"]
+    python(code, tmp_path, "-m", "drugrx.launch", *typed, results=str(results))
+    [stored] = stored_runs()
+    assert stored.metrics["interaction_rate"] == 0
+    [run] = named_experiments()[0].runs
+    assert (run.metrics["interaction_rate"], run.metrics["interaction_coverage"]) == (None, 0)
+    advisor = Advisor(run.path)
+    table = advisor.predict(advisor.case({}, ["Lasix 40 mg"]), top=0).table.set_index("drug")
+    assert "furosemide" not in table.index
+    assert table.at["digoxin", "clashes"] == "not checked: furosemide"

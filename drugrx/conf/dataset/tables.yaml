@@ -26,6 +26,7 @@ numbers: []  # attributes to read as numbers, whatever they look like
 categories: []  # attributes to read as categories, whatever they look like
 ignore: []  # columns to leave out
 unknown_cases: refuse  # or drop: rows whose case is not in the table of cases
+merge_drugs: true  # false keeps the strengths, forms, salts and brands of a drug apart
 clock: calendar  # per_patient if times do not compare between patients
 encoding: utf-8
 decimal: auto  # point or comma, for numbers such as 1.234 that can be read twice

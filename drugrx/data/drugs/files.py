@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from drugrx.data.drugs import molecules
+from drugrx.data.drugs.groups import group_members
 from drugrx.data.spelling import spelling_key
 from drugrx.data.tables import Style
 from drugrx.data.tables.column import Column
@@ -25,6 +26,8 @@ class PairList:
     pairs: pd.DataFrame
     names: set[str]
     """Of all rows, those of a skipped level included."""
+    covered: set[str]
+    """Those of which it holds every pair with another of `names`."""
     origin: str
 
 
@@ -38,15 +41,19 @@ def read_pairs(path: Path, skip_levels: Collection[str]) -> PairList:
     if not files:
         raise InputError(f"{path} holds no table of interactions (knowledge.interactions).")
     per_file = [_pair_columns(file) for file in files]
-    table = pd.concat(map(_pair_table, per_file), ignore_index=True)
+    tables = list(map(_pair_table, per_file))
+    table = pd.concat(tables, ignore_index=True)
     levels = table["level"].astype("category").map(spelling_key, na_action="ignore")
     skipped = levels.isin([spelling_key(level) for level in skip_levels])
-    origin = "DDInter" if all("ddinterid_a" in columns for columns in per_file) else "your list"
+    groups = [t for t, columns in zip(tables, per_file, strict=True) if "ddinterid_a" in columns]
+    sources = ["DDInter"] * bool(groups) + ["your list"] * (len(groups) < len(tables))
     details = [f"{len(files)} file{'s' * (len(files) > 1)}"]
     if skipped.any():
         details.append(f"without {' and '.join(sorted(set(levels[skipped])))} levels")
     names = {name for side in SIDES for name in table[side].unique()}
-    return PairList(table.loc[~skipped, list(SIDES)], names, f"{origin} ({', '.join(details)})")
+    members = {name for group in groups for name in group_members(group[list(SIDES)])}
+    origin = f"{' and '.join(sources)} ({', '.join(details)})"
+    return PairList(table.loc[~skipped, list(SIDES)], names, members if groups else names, origin)
 
 
 def _pair_columns(file: Path) -> dict[str, Column]:

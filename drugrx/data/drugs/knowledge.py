@@ -4,6 +4,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+LEAST_COVERAGE = 0.25
+"""The share of a cohort's pairs of drugs that must be checked for a rate or a loss."""
+
 
 @dataclass(frozen=True, kw_only=True)
 class Knowledge:
@@ -11,9 +14,17 @@ class Knowledge:
 
     interactions: dict[str, list[str]] | None = None
     """For each drug that the interaction data lists, the drugs that it clashes with."""
+    covered: list[str] | None = None
+    """The drugs of which that data would hold every clash with a listed drug. None is all."""
     smiles: dict[str, str] | None = None
     notes: dict[str, str] = field(default_factory=dict)
     """Origin and coverage, in words and without paths. Runs record them."""
+
+    def __post_init__(self) -> None:
+        # 0.1.0 stored no coverage. No number of DDInter's files holds all pairs, and which ones
+        # they held cannot be told from the few that a run kept.
+        if self.covered is None and self.notes.get("interactions", "").startswith("DDInter ("):
+            object.__setattr__(self, "covered", [])
 
     def clashes(self, drugs: list[str]) -> np.ndarray:
         """A symmetric bool [drugs, drugs] matrix, all false without interaction data."""
@@ -23,3 +34,27 @@ class Knowledge:
             if drug in column:
                 matrix[column[drug], [column[other] for other in others if other in column]] = True
         return matrix | matrix.T
+
+    def checked(self, drugs: list[str]) -> np.ndarray:
+        """A symmetric bool [drugs, drugs] matrix: the pairs whose clash would be listed."""
+        named = self.interactions or {}
+        whole = set(named if self.covered is None else self.covered)
+        listed = np.array([drug in named for drug in drugs], bool)
+        covered = np.array([drug in whole for drug in drugs], bool)
+        matrix = np.outer(covered, listed)
+        np.fill_diagonal(matrix, False)
+        return matrix | matrix.T
+
+    def coverage(self, drugs: list[str]) -> float:
+        """The share of the pairs of `drugs` that are checked."""
+        return int(self.checked(drugs).sum()) / max(len(drugs) * (len(drugs) - 1), 1)
+
+
+def shortfall(coverage: float) -> str:
+    """Why no rate or loss can stand on this coverage. Empty if one can."""
+    if coverage >= LEAST_COVERAGE:
+        return ""
+    return (
+        f"the interaction data is known to cover {coverage:.1%} of the pairs of drugs, "
+        f"and {LEAST_COVERAGE:.0%} are needed"
+    )

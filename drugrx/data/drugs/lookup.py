@@ -1,8 +1,9 @@
 """Finding a cohort's drugs in outside sources."""
 
 from collections import defaultdict
-from collections.abc import Collection
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, field, replace
+from itertools import chain, islice
 from pathlib import Path
 
 import pandas as pd
@@ -10,6 +11,7 @@ import pandas as pd
 from drugrx.data.drugs import files as drug_files
 from drugrx.data.drugs.knowledge import Knowledge
 from drugrx.data.drugs.names import NameIndex
+from drugrx.errors import InputError
 from drugrx.paths import data_dir
 
 MOST_NAMED = 100
@@ -25,6 +27,8 @@ class Lookup:
     interactions: str | None = None
     """A file or folder of pairs. None takes DRUGRX_DATA/ddinter if it exists; "none" takes none."""
     skip_levels: list[str] = field(default_factory=lambda: ["minor", "unknown"])
+    complete: bool = False
+    """Whether it holds every interaction among the cohort's drugs, also of those it never names."""
     structures: str | None = None
     """A file of names and SMILES, which goes before ChEMBL."""
     chembl: bool = True
@@ -35,32 +39,43 @@ class Lookup:
             kinds = ("interactions", "structures") if structures else ("interactions",)
             return Knowledge(notes={kind: NAMELESS[kind] for kind in kinds})
         names = dict(zip(drugs["drug"], drugs["name"].fillna(""), strict=True))
-        smiles, notes = None, {}
-        interactions, notes["interactions"] = self._interactions(names)
-        if structures:
-            smiles, notes["structures"] = self._structures(names)
-        return Knowledge(interactions=interactions, smiles=smiles, notes=notes)
+        knowledge = self._interactions(names)
+        if not structures:
+            return knowledge
+        smiles, note = self._structures(names)
+        return replace(knowledge, smiles=smiles, notes=knowledge.notes | {"structures": note})
 
-    def _interactions(self, names: dict[str, str]) -> tuple[dict[str, list[str]] | None, str]:
+    def _interactions(self, names: dict[str, str]) -> Knowledge:
         path = Path(self.interactions).expanduser() if self.interactions else data_dir() / "ddinter"
         if self.interactions == "none" or not (self.interactions or path.exists()):
-            return None, "none loaded"
+            return Knowledge(notes={"interactions": "none loaded"})
         listed = drug_files.read_pairs(path, self.skip_levels)
-        index, drugs_of = NameIndex(listed.names), defaultdict(set)
-        clashes: dict[str, set[str]] = {}
-        for drug, name in names.items():
-            for entry in index.products(name):
-                drugs_of[entry].add(drug)
-                clashes[drug] = set()
-        for one, other in listed.pairs[listed.pairs.isin(set(drugs_of)).all(axis=1)].to_numpy():
-            for mine, theirs in ((one, other), (other, one)):
-                for drug in drugs_of[mine]:
-                    clashes[drug] |= drugs_of[theirs] - {drug}
-        pairs = sum(map(len, clashes.values())) // 2
-        note = (
-            f"{listed.origin}: {pairs:,} pair{'s' * (pairs != 1)} among {_coverage(clashes, names)}"
+        index = NameIndex(listed.names)
+        entries = {drug: index.products(name) for drug, name in names.items()}
+        if self.interactions and not any(map(any, entries.values())):
+            raise InputError(
+                f"{path} (knowledge.interactions) names none of the cohort's drugs. It has names "
+                f"such as {_examples(listed.pairs.iloc[:, 0])}, and the cohort such as "
+                f"{_examples(names.values())}. Name the drugs alike, or set it to none."
+            )
+        clashes = _clashes(listed.pairs, entries)
+        # A combination is checked only if each of its ingredients is.
+        found = [drug for drug in names if self.complete or all(entries[drug])]
+        covered = [
+            drug
+            for drug in found
+            if self.complete or all(map(listed.covered.intersection, entries[drug]))
+        ]
+        knowledge = Knowledge(
+            interactions={drug: sorted(clashes[drug]) for drug in found}, covered=covered
         )
-        return {drug: sorted(others) for drug, others in clashes.items()}, note
+        drugs = list(names)
+        pairs = knowledge.clashes(drugs).sum() // 2
+        note = (
+            f"{listed.origin}: {knowledge.coverage(drugs):.1%} of pairs checked; "
+            f"{pairs:,} pair{'s' * int(pairs != 1)} among {_found(found, names)}"
+        )
+        return replace(knowledge, notes={"interactions": note})
 
     def _structures(self, names: dict[str, str]) -> tuple[dict[str, str] | None, str]:
         sources, remarks = {}, []
@@ -78,11 +93,28 @@ class Lookup:
             for drug, name in names.items():
                 if drug not in smiles and (entries := index.molecules(name)):
                     smiles[drug] = ".".join(source[entry] for entry in entries)
-        coverage = f"{', then '.join(sources)}: {_coverage(smiles, names)}"
+        coverage = f"{', then '.join(sources)}: {_found(smiles, names)}"
         return smiles, "; ".join([*remarks, coverage])
 
 
-def _coverage(found: Collection[str], names: dict[str, str]) -> str:
+def _clashes(pairs: pd.DataFrame, entries: dict[str, list[list[str]]]) -> dict[str, set[str]]:
+    drugs_of = defaultdict(set)
+    for drug, parts in entries.items():
+        for entry in chain.from_iterable(parts):
+            drugs_of[entry].add(drug)
+    clashes: dict[str, set[str]] = defaultdict(set)
+    for one, other in pairs[pairs.isin(set(drugs_of)).all(axis=1)].to_numpy():
+        for mine, theirs in ((one, other), (other, one)):
+            for drug in drugs_of[mine]:
+                clashes[drug] |= drugs_of[theirs] - {drug}
+    return clashes
+
+
+def _examples(names: Iterable[str]) -> str:
+    return ", ".join(repr(name[:60]) for name in islice(dict.fromkeys(names), 3))
+
+
+def _found(found: Collection[str], names: dict[str, str]) -> str:
     missing = [name or drug for drug, name in names.items() if drug not in found]
     text = f"{len(found):,} of {len(names):,} drugs"
     if missing:

@@ -1,60 +1,70 @@
 """Finding a drug's label in a list of names. Whole words decide: nothing is matched by likeness."""
 
-import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 
-from drugrx.data.drugs.cleaning import Ingredient, inside_brackets, outside_brackets, search_text
-
-_JOINS = re.compile(r"\bw/|[-/+&]|\b(?:and|with)\b")
+from drugrx.data.drugs.cleaning import Ingredient, ingredients
+from drugrx.data.spelling import spelling_key
 
 
 class NameIndex:
-    """The names that a source lists. A label matches only if each of its ingredients does."""
+    """The names that a source lists."""
 
     def __init__(self, entries: Iterable[str]) -> None:
-        self.by_core: dict[tuple[str, ...], dict[str, Ingredient]] = defaultdict(dict)
+        self.by_name: dict[str, dict[str, Ingredient]] = defaultdict(dict)
+        self.combinations: dict[frozenset[Ingredient], list[str]] = defaultdict(list)
         for entry in entries:
-            label = search_text(entry)
-            if (name := Ingredient.of(outside_brackets(label), label)).core:
-                self.by_core[name.core][entry] = name
+            one, *others = parts = ingredients(entry).ingredients
+            if others:
+                self.combinations[parts].append(entry)
+            elif one.name:
+                self.by_name[one.name][entry] = one
 
-    def products(self, label: str) -> list[str]:
-        """Every entry for these ingredients in this use: eye drops are not the tablets."""
-        return self._match(label, self._same_use)
+    def products(self, label: str) -> list[list[str]]:
+        """For each ingredient, every entry in this use: eye drops are not the tablets.
+
+        The list of an ingredient that the source lacks is empty.
+        """
+        whole = self.combinations.get(ingredients(label).ingredients, [])
+        return [whole + some for some in self._match(label, self._same_use)]
 
     def molecules(self, label: str) -> list[str]:
-        """The one closest entry for each ingredient, whatever its use."""
-        return self._match(label, self._closest)
+        """The one closest entry for each ingredient, whatever its use. None unless all have one."""
+        if whole := self.combinations.get(ingredients(label).ingredients):
+            return [min(whole, key=lambda entry: (_is_respelled(entry, label), entry))]
+        found = self._match(label, lambda one: self._closest(one, label))
+        return sorted({entries[0] for entries in found}) if all(found) else []
 
-    def _match(self, label: str, entries: Callable[[Ingredient], list[str]]) -> list[str]:
-        label = search_text(label)
-        for text in (outside_brackets(label), *inside_brackets(label)):
-            for parts in ([text], _JOINS.split(text)):
-                names = [name for part in parts if (name := Ingredient.of(part, label)).core]
-                if names and all(found := [entries(name) for name in names]):
-                    return sorted({entry for some in found for entry in some})
-        return []
+    def _match(self, label: str, entries: Callable[[Ingredient], list[str]]) -> list[list[str]]:
+        product = ingredients(label)
+        parts = sorted(product.ingredients, key=lambda one: one.name)
+        found = list(map(entries, parts))
+        if product.remark and not any(found):  # an unknown brand, with its drug in brackets
+            inside = ingredients(product.remark).ingredients
+            return [entries(Ingredient(one.name, parts[0].use or one.use)) for one in inside]
+        return found
 
-    def _alike(self, name: Ingredient) -> dict[str, Ingredient]:
-        """A name without a salt stands for any, but two different salts never match."""
-        return {
+    def _same_use(self, one: Ingredient) -> list[str]:
+        return sorted(e for e, other in self.by_name.get(one.name, {}).items() if other == one)
+
+    def _closest(self, one: Ingredient, label: str) -> list[str]:
+        """A name without a salt stands for any, but two different salts are two molecules."""
+        alike = {
             entry: other
-            for entry, other in self.by_core.get(name.core, {}).items()
-            if other.salts <= name.salts or name.salts <= other.salts
+            for entry, other in self.by_name.get(one.name, {}).items()
+            if other.salts <= one.salts or one.salts <= other.salts
         }
 
-    def _same_use(self, name: Ingredient) -> list[str]:
-        return [entry for entry, other in self._alike(name).items() if other.uses == name.uses]
-
-    def _closest(self, name: Ingredient) -> list[str]:
-        alike = self._alike(name)
-
-        def distance(entry: str) -> tuple[int, int]:
-            return len(alike[entry].salts - name.salts), len(name.salts - alike[entry].salts)
+        def distance(entry: str) -> tuple[bool, int, int]:
+            salts = alike[entry].salts
+            return _is_respelled(entry, label), len(salts - one.salts), len(one.salts - salts)
 
         least = min(map(distance, alike), default=None)
         closest = [entry for entry in alike if distance(entry) == least]
         if len({alike[entry].salts for entry in closest}) != 1:
             return []
-        return [min(closest, key=lambda entry: (alike[entry] != name, len(entry), entry))]
+        return [min(closest, key=lambda entry: (alike[entry] != one, len(entry), entry))]
+
+
+def _is_respelled(entry: str, label: str) -> bool:
+    return spelling_key(entry) != spelling_key(label)

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from drugrx.data.cohort import About, Cohort
-from drugrx.data.drugs.cleaning import drug_namer
+from drugrx.data.drugs.vocabulary import merging_step
 from drugrx.data.mimic import drug_tables, selection
 from drugrx.data.mimic.admissions import (
     DEMOGRAPHICS,
@@ -21,7 +21,7 @@ from drugrx.data.mimic.doses import total_doses
 from drugrx.data.mimic.release import Release
 from drugrx.data.mimic.scan import ID, Among
 from drugrx.data.mimic.source import MimicSource, nobody_left
-from drugrx.data.mimic.synonyms import SYNONYMS
+from drugrx.data.mimic.synonyms import drug_names
 from drugrx.errors import InputError, unknown
 from drugrx.settings import at_least, positive
 
@@ -165,7 +165,7 @@ class Administration(MimicSource):
         if (kept & ~wanted).any():
             tables = _read(release, record, admissions["case"], kept)
 
-        name, parts = drug_namer([SYNONYMS, self.synonyms]), []
+        parts = []
         for table in list(tables):
             rows, among = tables.pop(table)
             rows = rows.rename(columns={"hadm_id": "case"})
@@ -177,8 +177,12 @@ class Administration(MimicSource):
             release.note("dropped", table, "dropped, admission outside the cohort", outside)
             rows = record.given(release, table, rows)[["case", "drug", "amount", "unit"]]
             rows = release.drop(rows, rows["drug"].isna(), table, "no drug name")
-            parts.append(rows.assign(drug=recode(rows["drug"], name)))
-        return cases, stacked(parts)
+            parts.append(rows)
+        given = stacked(parts)
+        labels = given["drug"].cat.categories
+        names = drug_names(labels[given["drug"].value_counts(sort=False) > 0], self.synonyms)
+        release.flow += merging_step(names, self.drug_source)
+        return cases, given.assign(drug=recode(given["drug"], names.get))
 
     def _with_history(self, admissions: pd.DataFrame, drawn: pd.DataFrame) -> pd.Series:
         """The mask of the admissions drawn and of those before them."""

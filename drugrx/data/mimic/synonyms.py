@@ -1,108 +1,79 @@
-"""The names under which CareVue, MetaVision and the pharmacy record one drug or fluid.
+"""One name for what CareVue, MetaVision and the pharmacy record under several."""
 
-Model-labelled from the labels in MIMIC-III's D_ITEMS and the demos' prescriptions. Case and text in
-brackets are ignored before this table applies.
-"""
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+
+from drugrx.data.drugs.brands import MEANINGS
+from drugrx.data.drugs.cleaning import Product, ingredients
+from drugrx.data.drugs.vocabulary import merged_names
+from drugrx.data.drugs.words import FLUIDS
+from drugrx.data.spelling import lowered
 
 SYNONYMS = {
-    "abciximab": ["reopro"],
-    "acetaminophen": ["acetaminophen-iv", "acetaminophen iv"],
-    "albumin 5%": ["serum albumin 5%"],
     "alteplase": ["tpa"],
-    "aminocaproic acid": ["amicar"],
-    "amiodarone": ["amiodarone 600/500", "amiodarone 450/250"],
-    "amphotericin b": ["ambisome"],
-    "aspirin": ["aspirin ec"],
-    "calcium chloride": ["calcium chloride 10%"],
-    "cephalexin": ["keflex"],
-    "ciprofloxacin": ["ciprofloxacin iv"],
-    "dexmedetomidine": ["precedex"],
-    "dextrose 10%": ["d10w"],
-    "dextrose 20%": ["d20w"],
     "dextrose 30%": ["d 30w"],
-    "dextrose 5%": ["d5w", "5% dextrose"],
     "dextrose 5% in lactated ringers": ["d5lr", "d5rl", "d5 ringers lact."],
     "dextrose 5% in sodium chloride 0.2%": ["d5/.2ns", "d5 1/4ns"],
-    "dextrose 5% in sodium chloride 0.45%": ["d5/.45ns", "d5 1/2ns"],
-    "dextrose 5% in sodium chloride 0.9%": ["d5ns", "d5 normal saline"],
-    "diazepam": ["valium"],
-    "dobutamine": ["dobutamine drip"],
-    "dopamine": ["dopamine drip"],
-    "drotrecogin": ["xigris"],
-    "enoxaparin": ["enoxaparin sodium"],
-    "epinephrine": ["epinephrine-k", "epinephrine drip"],
+    "dextrose 5% in sodium chloride 0.45%": ["d5/.45ns"],
+    "dextrose 5% in sodium chloride 0.9%": ["d5ns"],
+    "epinephrine": ["epinephrine-k"],
     "eptifibatide": ["integrelin"],
-    "fentanyl": ["fentanyl base", "fentanyl drip", "fentanyl citrate"],
-    "folic acid": ["folate"],
-    "free water": ["free water bolus"],
     "fresh frozen plasma": ["fresh froz plasma"],
-    "furosemide": ["lasix", "furosemide 500/100", "furosemide 250/50"],
-    "haloperidol": ["haldol"],
-    "heparin": ["heparin sodium"],
-    "hetastarch": ["hespan", "hetastarch 6%"],
-    "hydrochloric acid": ["hcl", "hydrochloric acid -"],
-    "hydromorphone": ["dilaudid"],
-    "immune globulin": ["ivig", "iv immune globulin"],
-    # CareVue's plain "Insulin" does not say which kind, so all kinds share its node.
-    "insulin": [
-        "regular insulin",
-        "insulin drip",
-        "insulin human regular",
-        "insulin - regular",
-        "insulin - nph",
-        "insulin - glargine",
-        "insulin - humalog",
-        "insulin - humalog 75/25",
-        "insulin - 70/30",
-    ],
-    "isoproterenol": ["isuprel"],
+    "hydrochloric acid": ["hcl", "hydrochloric acid - hcl"],
+    "immune globulin": ["ivig"],
     "labetalol": ["labetolol"],
-    "lactated ringers": ["lr"],
-    "levetiracetam": ["keppra"],
-    "lorazepam": ["ativan"],
-    "metoprolol": ["metoprolol tartrate", "metoprolol succinate xl", "metoprolol xl"],
-    "morphine": ["morphine sulfate"],
     "multivitamins": ["mvi"],
-    "naloxone": ["narcan"],
-    "nesiritide": ["natrecor"],
-    "nitroglycerin": ["nitroglycerine", "nitroglycerine-k"],
-    "norepinephrine": ["levophed", "levophed-k"],
-    "octreotide": ["sandostatin", "octreotide acetate"],
+    "nitroglycerin": ["nitroglycerine-k"],
+    "norepinephrine": ["levophed-k"],
     "or autologous blood intake": ["or autologous blood"],
     "or colloid intake": ["or colloid"],
     "or crystalloid intake": ["or crystalloid"],
     "or ffp intake": ["or ffp"],
     "or packed rbc intake": ["or packed rbc's"],
     "or platelet intake": ["or platelets"],
-    "oseltamivir": ["tamiflu"],
     "packed red blood cells": ["packed rbc's", "prbc's", "washed prbc's"],
     "pacu colloid intake": ["pacu colloids"],
     "pacu crystalloid intake": ["pacu crystalloids"],
-    "pantoprazole": ["pantoprazole sodium"],
     "pentobarbital": ["pentobarbitol"],
     "peripheral parenteral nutrition": ["ppn"],
     "phenylephrine": ["neosynephrine", "neosynephrine-k"],
-    "phenytoin": ["dilantin"],
-    "phytonadione": ["vitamin k"],
     "piggyback": ["iv piggyback"],
-    "piperacillin-tazobactam": ["piperacillin/tazobactam", "piperacillin-tazobactam na"],
-    "potassium chloride": ["kcl", "potassium chloride replacement"],
+    "potassium chloride": ["potassium chloride replacement"],
     "potassium phosphate": ["k phos"],
-    "sodium bicarbonate": ["sodium bicarb drip", "sodium bicarbonate 8.4%"],
-    "sodium chloride 0.45%": [".45% normal saline", "0.45% normal saline", "nacl 0.45%"],
-    "sodium chloride 0.9%": [
-        ".9% normal saline",
-        "0.9% normal saline",
-        "0.9% sodium chloride",
-        "ns .9%",
-        "ns",
-        "nacl 0.9%",
-    ],
-    "sodium chloride 3%": ["3% normal saline", "nacl 3%"],
     "sodium phosphate": ["na phos"],
-    "sucralfate": ["carafate"],
-    "tirofiban": ["aggrastat"],
     "tpn": ["tpn without lipids"],
     "tpn with lipids": ["tpn w/lipids", "tpn w/ lipids"],
-    "warfarin": ["coumadin"],
 }
+"""MIMIC's own shorthand and misspellings. Model-labelled from D_ITEMS and the demos."""
+
+_COMMON = FLUIDS | {one.name for name in MEANINGS.values() for one in ingredients(name).ingredients}
+
+
+def drug_names(labels: Iterable[str], synonyms: Mapping[str, list[str]]) -> dict[str, str]:
+    """The name of each label, in lower case. The user's `synonyms` have the last word."""
+    names = {label: _plain(label) for label in labels}
+    names = _renamed(names, SYNONYMS)
+    # A plain "Insulin" does not say which kind, so where it occurs all kinds share its node.
+    if ingredients("insulin") in map(ingredients, names.values()):
+        names |= {label: "insulin" for label in names if ingredients(names[label]).is_insulin}
+    names = _renamed(names, synonyms)
+    shared = merged_names(sorted(set(names.values())))
+    return {label: shared[name] for label, name in names.items()}
+
+
+def _plain(label: str) -> str:
+    """MIMIC's brackets hold remarks, and a common drug goes by its ingredients."""
+    label = re.sub(r"(?i)_old_\d$", "", label)
+    product, text = _drug(label), lowered(re.sub(r"\([^)]*\)", " ", label)).removesuffix(" hcl")
+    is_common = product.is_insulin or all(one.name in _COMMON for one in product.ingredients)
+    return product.name if is_common or _drug(text) != product else text
+
+
+def _drug(label: str) -> Product:
+    return replace(ingredients(label), remark="")
+
+
+def _renamed(names: dict[str, str], table: Mapping[str, list[str]]) -> dict[str, str]:
+    mains = {_drug(other): lowered(main) for main in table for other in (main, *table[main])}
+    return {label: mains.get(_drug(name), name) for label, name in names.items()}

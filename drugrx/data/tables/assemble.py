@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from drugrx.data.cohort import RESERVED, About, Cohort
+from drugrx.data.drugs.vocabulary import merged_names, merging_step
 from drugrx.data.flow import FlowStep, StepKind
 from drugrx.data.tables import values
 from drugrx.data.tables.attributes import (
@@ -42,7 +43,8 @@ def read_tables(
     columns: the user's header for each of our names, where they differ.
     attribute_types: read exactly these attributes, as at training. None infers them.
     spellings: the values known from training, under an attribute's name, `drug`, `kind` or `code`.
-        A value that differs from one only by case or spaces takes its spelling.
+        A value that differs from one only by case or spaces takes its spelling, and so does
+        another name of the same drug.
     """
     reader = Reader(
         columns=columns or {},
@@ -65,6 +67,7 @@ class Reader:
     spellings: Mapping[str, Iterable[str]] = field(default_factory=dict)
     ignore: Collection[str] = ()
     drop_unknown_cases: bool = False
+    merge_drugs: bool = True
     flow: list[FlowStep] = field(default_factory=list)
     headers: dict[str, str] = field(default_factory=dict)
     """Every header met so far, by its key."""
@@ -171,9 +174,20 @@ class Reader:
     def _spelled(self, found: dict[str, Column], name: str) -> pd.Categorical:
         return found[name].complete().spelled_alike(self.spellings.get(name, ()))
 
+    def _drugs(self, path: Path, found: dict[str, Column]) -> pd.Categorical:
+        drug = self._spelled(found, "drug")
+        # In a susceptibility test, a form or a strength names another test.
+        if "label" in found or not self.merge_drugs:
+            return drug
+        names = merged_names(drug.categories.tolist(), self.spellings.get("drug", ()))
+        self.flow += merging_step(names, path.name)
+        codes, distinct = pd.factorize(pd.Series(names.values(), dtype="str"))
+        codes = codes.astype(drug.codes.dtype)[drug.codes]
+        return pd.Categorical.from_codes(codes, distinct, validate=False)
+
     def _outcomes(self, path: Path, ids: pd.Index) -> pd.DataFrame:
         found = self._open(path, ["case", "drug"], list(OUTCOME_COLUMNS[1:]))
-        case, drug = self._case_rows(path, found["case"], ids), self._spelled(found, "drug")
+        case, drug = self._case_rows(path, found["case"], ids), self._drugs(path, found)
         keep = case >= 0
         sums = {name: values.numbers(found[name]) for name in ("count", "amount") if name in found}
         marks = {}

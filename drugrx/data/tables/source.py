@@ -27,6 +27,7 @@ class Tables(Source):
     categories: list[str] = field(default_factory=list)
     ignore: list[str] = field(default_factory=list)
     unknown_cases: Literal["refuse", "drop"] = "refuse"
+    merge_drugs: bool = True
     clock: Literal["calendar", "per_patient"] = "calendar"
     encoding: str = "utf-8"
     decimal: Literal["auto", "point", "comma"] = "auto"
@@ -63,6 +64,7 @@ class Tables(Source):
             style=Style(encoding=self.encoding, decimal=self.decimal, time_format=self.time_format),
             ignore=self.ignore,
             drop_unknown_cases=self.unknown_cases == "drop",
+            merge_drugs=self.merge_drugs,
         )
         cohort = reader.read(cases, administrations, events[0] if events else None)
         if cohort.outcomes.empty:

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits
 
+from drugrx.data.drugs.knowledge import shortfall
 from drugrx.errors import UnsuitedError
 from drugrx.evaluation.folds import Task
 from drugrx.evaluation.records import Records
@@ -47,14 +48,10 @@ class Recommender(RowModel):
         schema, clashes = task.schema, interactions(task.schema)
         if not schema.has_history:
             session.notes["history"] = "single visits"
-        if not clashes.any():
-            session.notes["interaction_loss"] = (
-                "no known interactions"
-                if schema.target == "administration"
-                else "interactions do not apply to resistance"
-            )
+        if why_off := without_interaction_loss(schema):
+            session.notes["interaction_loss"] = f"off, since {why_off}"
         self.clashes = None
-        if self.interaction_loss and clashes.any():
+        if self.interaction_loss and not why_off:
             self.clashes = torch.as_tensor(clashes, dtype=torch.float32, device=session.device)
         super().fit(task, session)
 
@@ -91,6 +88,16 @@ class RecommenderLesson(RowLesson):
 def interactions(schema: Schema) -> np.ndarray:
     """bool [drugs, drugs]. A bacterium may resist any two drugs, so there are none there."""
     return schema.knowledge.clashes(schema.drugs) & (schema.target == "administration")
+
+
+def without_interaction_loss(schema: Schema) -> str:
+    """Why there can be none, or else empty."""
+    if schema.target != "administration":
+        return "interactions do not apply to resistance"
+    knowledge, drugs = schema.knowledge, schema.drugs
+    if knowledge.interactions and (why := shortfall(knowledge.coverage(drugs))):
+        return why
+    return "" if knowledge.clashes(drugs).any() else "no interaction is known"
 
 
 def summed_margins(chances: Tensor, labels: Tensor, known: Tensor) -> Tensor:

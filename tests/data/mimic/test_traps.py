@@ -146,14 +146,14 @@ def test_an_item_missing_from_the_dictionary_keeps_its_rows(tmp_path):
 
 
 def test_spellings_of_a_name_are_one_drug_and_diluents_are_a_setting(tmp_path):
-    names = ["NORepinephrine", " Norepinephrine ", "Norepinephrine  (Levophed)", "Noradrenaline"]
+    names = ["NORepinephrine", " Norepinephrine ", "Norepinephrine  (Levophed)", "Norepi"]
     rows = [*({"drug": name} for name in names), {"drug": "D5W", "drug_type": "BASE"}]
     make(tmp_path, 4, prescriptions=rows)
     assert outcomes(read("mimic4", tmp_path)) == {
         ("10", "norepinephrine"): 3,
-        ("10", "noradrenaline"): 1,
+        ("10", "norepi"): 1,
     }
-    cohort = read("mimic4", tmp_path, diluents=True, synonyms={"Norepinephrine": ["noradrenaline"]})
+    cohort = read("mimic4", tmp_path, diluents=True, synonyms={"Norepinephrine": ["norepi"]})
     assert outcomes(cohort) == {("10", "norepinephrine"): 4, ("10", "dextrose 5%"): 1}
 
 
