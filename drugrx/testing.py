@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from drugrx.data.cohort import Cohort
+from drugrx.data.cohort import About, Cohort
 from drugrx.data.synthetic import Synthetic
 from drugrx.errors import UnsuitedError
 from drugrx.evaluation.assessment import assess
@@ -23,6 +23,7 @@ from drugrx.runs.planning.config import build, options, points
 
 HOLDOUTS = ("pairs", "patients", "time")
 BRIEF = 2  # epochs, where it does not matter how much is learned
+READ_ONLY_DRUGS = ("popularity", "ease")
 every_model = pytest.mark.parametrize("name", options("model"))
 every_holdout = pytest.mark.parametrize("holdout", HOLDOUTS)
 
@@ -61,6 +62,44 @@ def small_cohort() -> Cohort:
 def _briefly_fitted(name: str, holdout: Holdout) -> tuple[Model, Fold]:
     fold = fold_of(small_cohort(), holdout)
     return fitted(name, fold, BRIEF), fold
+
+
+@cache
+def two_wards(unknown: str) -> Cohort:
+    """Simulated. `gap` is positive in 80% of all cases, but is known in half of the new ward's.
+
+    Taken for negatives, its unknown cells would put it at 20%, and at 0% on the old ward: under
+    `middling`, which is at 35%. `of_age` and `of_weight` each follow one number.
+    """
+    rng, n = np.random.default_rng(0), 600
+    old, numbers = np.arange(n) % 2 == 0, rng.uniform(20, 90, (n, 2))
+    drugs = np.array(["gap", "middling", "of_age", "of_weight", "rare", "rarer"])
+    chances = np.tile([0.8, 0.35, 0, 0, 0.15, 0.1], (n, 1))
+    chances[:, 2:4] = np.where(numbers > 55, 0.75, 0.05)
+    shown = np.ones(chances.shape, bool)
+    shown[:, 0] = ~old & (rng.random(n) < 0.5)
+    case, drug = np.indices(chances.shape).reshape(2, -1)
+    label, known = (rng.random(chances.shape) < chances).ravel(), shown.ravel()
+    cells = pd.DataFrame({"case": case, "drug": drugs[drug], "label": label})
+    cases = pd.DataFrame(numbers, columns=["age", "weight"]).assign(
+        case=range(n), ward=np.where(old, "old", "new"), time=pd.date_range("2020", periods=n)
+    )
+    if unknown == "untested":
+        about = About(target="resistance", absent="unknown", holdout="patients", simulated=True)
+        return Cohort.build(cases, cells[known], about=about)
+    about = About(simulated=True)
+    return Cohort.build(cases, cells[known & label], about=about, uncharted=cells[~known])
+
+
+@cache
+def _scores_on_two_wards(name: str, unknown: str, holdout: Holdout) -> pd.DataFrame:
+    """The test cases' attributes and a column per drug, blank where it is on the record."""
+    cohort = two_wards(unknown)
+    fold = fold_of(cohort, holdout)
+    scores = fitted(name, fold).score(fold.test.records)
+    scores[fold.test.records.given.nonzero()] = np.nan
+    cases = cohort.cases.iloc[fold.rows["test"]]
+    return cases.join(pd.DataFrame(scores, cases.index, fold.task.schema.drugs))
 
 
 def _with_other_test_outcomes(cohort: Cohort, cells: np.ndarray) -> Cohort:
@@ -140,6 +179,27 @@ def test_it_learns_planted_structure(name: str, holdout: Holdout) -> None:
     model = fitted(name, fold)
     found = measures(model, fold)
     assert found["auc_roc"] > 0.65
-    reads_only_drugs = name.startswith(("popularity", "ease"))
-    if not reads_only_drugs:
+    if not name.startswith(READ_ONLY_DRUGS):
         assert found["auc_per_drug"] > 0.55, "it should tell cases apart, and not only drugs"
+
+
+@pytest.mark.parametrize(
+    ("unknown", "holdout"), [("untested", "patients"), *(("uncharted", one) for one in HOLDOUTS)]
+)
+@every_model
+def test_an_unknown_cell_is_not_learned_as_a_negative(
+    name: str, unknown: str, holdout: Holdout
+) -> None:
+    by_ward = _scores_on_two_wards(name, unknown, holdout).groupby("ward")
+    assert (by_ward["gap"].mean() > by_ward["middling"].mean()).all()
+
+
+@every_holdout
+@every_model
+def test_it_reads_a_cases_own_numbers(name: str, holdout: Holdout) -> None:
+    if name.startswith(READ_ONLY_DRUGS) or (name, holdout) == ("ours", "pairs"):
+        pytest.skip("by design it does not")
+    scored = _scores_on_two_wards(name, "uncharted", holdout)
+    for number in ("age", "weight"):
+        low, high = scored[f"of_{number}"].groupby(scored[number] > 55).mean()
+        assert high > 1.25 * low, f"{number} moves the true chance from 5% to 75%"

@@ -12,7 +12,7 @@ from drugrx.evaluation.folds import Task
 from drugrx.evaluation.ranking import Ranking
 from drugrx.evaluation.records import Records
 from drugrx.models.base import Model, Session
-from drugrx.models.features import drug_rates, history_features
+from drugrx.models.features import cases_per_drug, drug_rates, history_features, unknown_sums
 from drugrx.models.tabular.ridge import on_the_others
 from drugrx.settings import require_positives
 
@@ -67,16 +67,24 @@ class Ease(Model):
         return history_features(records)
 
     def _solutions(self, task: Task) -> Iterator[tuple[float, np.ndarray, np.ndarray]]:
-        """One eigendecomposition serves every penalty."""
+        """One eigendecomposition serves every penalty, and every drug.
+
+        So an unknown cell cannot be left out. Its target is the drug's rate among the known ones.
+        """
         inputs, rates = self._inputs(task.train.records).astype(np.float64), drug_rates(task)
         means, cases = inputs.mean(axis=0), inputs.shape[0]
         gram = (inputs.T @ inputs).toarray() - cases * np.outer(means, means)
         sizes, axes = np.linalg.eigh(gram)
+        unknown, filled = unknown_sums(task, inputs), None
         if task.hides_rows:
-            positive, known = task.train.positive, task.train.known
-            expected = cases * means[:, None] if known is None else (inputs.T @ known).toarray()
-            targets = axes.T @ ((inputs.T @ positive).toarray() - expected * rates)
+            expected = cases * means[:, None] - (0 if unknown is None else unknown)
+            targets = axes.T @ ((inputs.T @ task.train.positive).toarray() - expected * rates)
+        elif unknown is not None:
+            filled = (unknown - np.outer(means, cases - cases_per_drug(task))) * rates
         for penalty in self.penalties:
             scaled = axes / (sizes.clip(0) + penalty)
-            weights = scaled @ targets if task.hides_rows else on_the_others(scaled @ axes.T)
+            if task.hides_rows:
+                weights = scaled @ targets
+            else:
+                weights = on_the_others(scaled @ axes.T, filled)
             yield penalty, weights.astype(np.float32), rates - means @ weights

@@ -26,10 +26,14 @@ def one_hot(records: Records) -> csr_array:
     return ones_at(row, columns, (len(records), starts[-1]))
 
 
+def number_features(records: Records) -> np.ndarray:
+    """Scaled numbers, and a flag for each that is missing."""
+    return np.hstack([scaled_numbers(records), np.isnan(records.numbers)])
+
+
 def attribute_features(records: Records) -> csr_array:
-    """Scaled numbers, a flag for each that is missing, and one-hot categories."""
-    numbers = np.hstack([scaled_numbers(records), np.isnan(records.numbers)])
-    return hstack([csr_array(numbers), one_hot(records)], format="csr", dtype=np.float32)
+    blocks = [csr_array(number_features(records)), one_hot(records)]
+    return hstack(blocks, format="csr", dtype=np.float32)
 
 
 def latest_visit(records: Records) -> csr_array:
@@ -84,6 +88,17 @@ def cases_per_drug(task: Task, among_labelled: bool = False) -> np.ndarray:
         return train.known.sum(axis=0)
     uncharted = 0 if train.uncharted is None else train.uncharted.count_nonzero(axis=0)
     return np.full(task.schema.n_drugs, len(train)) - uncharted
+
+
+def unknown_sums(task: Task, inputs: csr_array) -> np.ndarray | None:
+    """[inputs, drugs]: `inputs` summed over the training cases that `cases_per_drug` leaves out.
+
+    None if it leaves out none.
+    """
+    train = task.train
+    if train.known is not None and task.hides_rows:
+        return inputs.sum(axis=0)[:, None] - (inputs.T @ train.known).toarray()
+    return None if train.uncharted is None else (inputs.T @ train.uncharted).toarray()
 
 
 def drug_rates(task: Task, among_labelled: bool = False) -> np.ndarray:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 import torch
@@ -46,9 +46,9 @@ class DrugGcn(nn.Module):
 
 
 class GameNetwork(nn.Module):
-    def __init__(self, schema: Schema, width: int, dropout: float) -> None:
+    def __init__(self, schema: Schema, width: int, state_width: int, dropout: float) -> None:
         super().__init__()
-        self.encoder = VisitEncoder(schema, width, dropout)
+        self.encoder = VisitEncoder(schema, width, state_width, dropout)
         self.together, self.clashing = (DrugGcn(schema.n_drugs, width) for _ in range(2))
         # Nearly all drugs are given together, so at 0 the memory could not tell them apart.
         self.clash_weight = nn.Parameter(torch.ones(()))
@@ -78,12 +78,17 @@ class GameNet(Recommender):
     plateau_patience: int = at_least(0, 5)
     stop_patience: int = at_least(0, 12)
     dropout: float = rate(0.4)
+    margin_weight: float = rate(0.01)
     interaction_weight: float = at_least(0, 1.0)
     temperature: float = positive(0.5)
     cooling: float = positive(0.85)
 
+    def measure(self, task: Task, session: Session) -> dict[str, Any]:
+        return {"state_width": 2 * self.width}
+
     def build(self, schema: Schema) -> nn.Module:
-        return GameNetwork(schema, self.width, self.dropout)
+        state_width = self.shapes.get("state_width", self.width)  # runs of 0.1.0 have none
+        return GameNetwork(schema, self.width, state_width, self.dropout)
 
     def lesson(self, task: Task, session: Session) -> Lesson:
         given = task.train.positive

@@ -7,6 +7,7 @@ import numpy as np
 
 from drugrx.evaluation.folds import Task
 from drugrx.models.base import Session
+from drugrx.models.health import Health
 from drugrx.models.tabular.trees import TreeModel, Trees, steps_to
 from drugrx.settings import at_least, positive
 
@@ -45,6 +46,8 @@ class GradientBoosting(TreeModel):
         )
         scores = np.c_[booster.train_score_, booster.validation_score_][1:]
         session.history += [{"train_loss": -a, "val_loss": -b} for a, b in scores.tolist()]
+        health = Health(self.lr, -booster.validation_score_[0], -booster.train_score_[0])
+        health.require_progress(session.history, self.trees)
         self.keep(boosted_trees(booster)[: scores[:, 1].argmax() + 1])
         self.arrays["start"] = booster._baseline_prediction.reshape(())
 

@@ -25,6 +25,7 @@ from drugrx.models.training import Lesson, TorchModel
 from drugrx.settings import at_least, positive, rate
 
 SHARPEST = 15.0  # bounds attention logits, so that a softmax needs no maximum taken first
+FEWEST_PAIRS = 16  # in a step, whose batch statistics also serve validation
 
 
 class Neighbourhoods:
@@ -138,7 +139,9 @@ class _MetapathLesson(PairLesson):
         super().__init__(task, self._logits, model.pairs_per_step, model.device)
         self.model, self.network = model, model.network
         if not task.hides_rows:
-            self.most = min(self.most, max(2, int(model.target_share * task.train.n_cells)))
+            self.most = min(
+                self.most, max(FEWEST_PAIRS, int(model.target_share * task.train.n_cells))
+            )
         found = model.metapaths.sample(task, model.instances, rng)
         self.instances = (
             Sparse(found.features, self.device),

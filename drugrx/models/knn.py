@@ -25,7 +25,8 @@ class Neighbours(PairModel):
     """A pair's neighbours are the labelled cells of its drug, or of any drug for `paper`.
 
     They are kept as `points` with their `hits` [points, outputs] and `votes`, in groups that begin
-    at `starts`: one per drug, or just one where all drugs would find the same cases.
+    at `starts`: one per drug, or just one where all drugs would find the same cases. There, a case
+    has no vote on a drug that its record could not have shown.
     """
 
     neighbours: list[int] = field(default_factory=lambda: [10, 30, 100, 300])
@@ -40,7 +41,9 @@ class Neighbours(PairModel):
     def fit(self, task: Task, session: Session) -> None:
         self.fit_features(task)
         train, val, rng = task.train, task.val, np.random.default_rng(session.seed)
-        if self.features == "paper" or train.known is None:
+        # Most cells are charted, so those of whole cases would pass `max_cells` with few cases.
+        charted_cases = task.hides_rows and train.uncharted is not None
+        if self.features == "paper" or train.known is None or charted_cases:
             self._keep_cases(train, rng)
         else:
             self._keep_cells(train, rng)
@@ -68,6 +71,8 @@ class Neighbours(PairModel):
         rows = np.sort(rng.permutation(labelled_rows(train))[: self.max_cells])
         if self.features == "full":
             hits, votes = train.positive[rows].astype(bool).toarray(), np.ones(len(rows))
+            if train.known is not None:
+                votes = train.known[rows].astype(bool).toarray()
         else:
             hits = train.positive[rows].sum(axis=1)[:, None]
             everything = np.full(len(train), train.positive.shape[1])
@@ -86,11 +91,11 @@ class Neighbours(PairModel):
         self, sides: np.ndarray, hits: np.ndarray, votes: np.ndarray, starts: np.ndarray
     ) -> None:
         groups = [slice(*ends) for ends in pairwise(starts)]
-        rates = [base_rate(hits[group].sum(axis=0), votes[group].sum()) for group in groups]
+        rates = [base_rate(hits[each].sum(axis=0), votes[each].sum(axis=0)) for each in groups]
         self.arrays |= {
             "points": self._in_steps(sides).astype(np.int8),
             "hits": hits,
-            "votes": votes.astype(np.float32),
+            "votes": votes if votes.dtype == bool else votes.astype(np.float32),
             "starts": starts,
             "rates": np.concatenate(rates, dtype=np.float64),
         }
@@ -111,7 +116,7 @@ class Neighbours(PairModel):
         for start, stop in pairwise(self.arrays["starts"]):
             points, hits, votes = (self.arrays[n][start:stop] for n in ("points", "hits", "votes"))
             sums = nearest_sums(queries, points.astype(np.float32), np.c_[hits, votes], ks)
-            groups.append(np.broadcast_arrays(sums[..., :-1], sums[..., -1:]))
+            groups.append(np.broadcast_arrays(*np.split(sums, [hits.shape[1]], axis=-1)))
         return np.concatenate(groups, axis=-1)[:, :, again]
 
 

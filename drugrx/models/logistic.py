@@ -13,6 +13,7 @@ from drugrx.evaluation.records import Records
 from drugrx.models.base import Model, Session
 from drugrx.models.features import (
     case_features,
+    cases_per_drug,
     drug_rates,
     log_size,
     n_case_features,
@@ -77,11 +78,12 @@ class _Regressions:
         self.terms = SparseTerms.of(_inputs(train.records, reads_record))
         self.positive = train.positive.tocsc()
         self.known = None if reads_record or train.known is None else train.known.tocsc()
+        self.uncharted = None if train.uncharted is None else train.uncharted.tocsc()
         self.base = logit(drug_rates(task))
         self.weights = np.zeros((len(self.terms.means) + 2, task.schema.n_drugs), np.float32)
         self.weights[-2] = self.base
         # Under `pairs`, scores are for the part's sample of negatives, as other models' are.
-        negatives = len(train) * task.schema.n_drugs - self.positive.nnz
+        negatives = int(cases_per_drug(task).sum(dtype=np.int64)) - self.positive.nnz
         self.shift = reads_record * np.log(negatives / (train.n_cells - self.positive.nnz))
 
     def arrays(self) -> dict[str, np.ndarray]:
@@ -105,12 +107,18 @@ class _Regressions:
             self.weights[:, drugs] = fit_logistic(
                 self._terms(drugs, labels),
                 labels,
-                1 if self.known is None else self.known[:, drugs].toarray(order="C"),
+                self._trials(drugs),
                 prior=prior,
                 penalties=penalties[:, None].astype(np.float32),
                 tolerance=tolerance,
                 start=self.weights[:, drugs],
             ).weights
+
+    def _trials(self, drugs: slice) -> np.ndarray | int:
+        """[cases, drugs]: 0 where the drug was not tested or not charted, and else 1."""
+        if self.known is not None:
+            return self.known[:, drugs].toarray(order="C")
+        return 1 if self.uncharted is None else 1 - self.uncharted[:, drugs].toarray(order="C")
 
     def _terms(self, drugs: slice, labels: np.ndarray) -> SparseTerms:
         if not self.reads_record:

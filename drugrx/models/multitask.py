@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from copy import deepcopy
 from dataclasses import dataclass
-from typing import Any, ClassVar, Literal
+from typing import Any, Literal
 
 import numpy as np
 import torch
@@ -26,8 +26,6 @@ from drugrx.settings import at_least, positive, rate
 @dataclass(kw_only=True)
 class Multitask(RowModel):
     """The settings are explained in conf/model/multitask.yaml."""
-
-    fewest_steps: ClassVar[int] = 12
 
     epochs: int = positive(30)
     lr: float = positive(0.004)

@@ -1,8 +1,9 @@
 """The paper's model: a heterogeneous GCN and an MLP that scores patient-drug pairs."""
 
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Any, ClassVar
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -10,6 +11,7 @@ from drugrx.evaluation.folds import Task
 from drugrx.evaluation.records import Records
 from drugrx.evaluation.schema import Schema
 from drugrx.models.base import Session
+from drugrx.models.features import base_logits, cases_per_drug, number_features
 from drugrx.models.graph.decoder import Decoder
 from drugrx.models.graph.gcn import RelationalGcn, Wiring, from_patients_side
 from drugrx.models.graph.nodes import neighbours, node_counts, training_graph
@@ -17,6 +19,26 @@ from drugrx.models.graph.pairs_lesson import PairLesson, Pairs, history_edges
 from drugrx.models.nn.tensors import Sparse
 from drugrx.models.training import Lesson, TorchModel
 from drugrx.settings import at_least, positive, rate
+
+
+class OwnTerms(nn.Module):
+    """What a patient and a drug tell the decoder of themselves, where whole cases are held out.
+
+    In the paper's two layers a patient hears only its neighbours, and never its own numbers. A drug
+    is known only by its patients, who have no drug edges there to tell them apart.
+    """
+
+    base: Tensor
+
+    def __init__(self, schema: Schema, width: int) -> None:
+        super().__init__()
+        self.numbers = nn.Parameter(torch.zeros(2 * len(schema.numbers), width))
+        self.drugs = nn.Parameter(torch.zeros(schema.n_drugs, width))
+        self.register_buffer("base", torch.zeros(schema.n_drugs))
+
+    def patients(self, records: Records) -> Tensor:
+        """[cases, width]."""
+        return torch.as_tensor(number_features(records), device=self.base.device) @ self.numbers
 
 
 @dataclass(kw_only=True)
@@ -34,6 +56,9 @@ class Ours(TorchModel):
     drug_edges: bool = True
     pairs_per_step: int = at_least(2, 100_000)
 
+    def measure(self, task: Task, session: Session) -> dict[str, Any]:
+        return {"own_terms": task.hides_rows}
+
     def build(self, schema: Schema) -> nn.Module:
         counts, network = node_counts(schema), nn.Module()
         network.gcn = RelationalGcn(
@@ -46,21 +71,33 @@ class Ours(TorchModel):
         # What the trained graph sends, so that scoring needs no training case.
         network.register_buffer("messages", torch.zeros(sum(counts.values()), self.decoder_hidden))
         network.register_buffer("drugs", torch.zeros(schema.n_drugs, self.decoder_hidden))
+        own = OwnTerms(schema, self.decoder_hidden) if self.shapes.get("own_terms") else None
+        network.register_module("own", own)
         return network
 
     def lesson(self, task: Task, session: Session) -> Lesson:
-        gcn, decoder = self.network.gcn, self.network.decoder
-        wiring = Wiring(training_graph(task, self.drug_edges), self.device)
+        gcn, decoder, own = self.network.gcn, self.network.decoder, self.network.own
+        charted = np.maximum(cases_per_drug(task), 1) / len(task.train)
+        wiring = Wiring(training_graph(task, self.drug_edges), charted, self.device)
         held_out = self._to_patients(task.val.records) if task.hides_rows else wiring.to_patients
+        if own:
+            own.base.copy_(torch.from_numpy(base_logits(task)))
 
         def logits(pairs: Pairs, records: Records) -> Tensor:
             messages, drugs = gcn(wiring)
             messages, drugs = decoder.patient(messages), decoder.drug(drugs)
+            if own:
+                drugs = drugs + own.drugs
             if not gcn.training:
                 self.network.messages.copy_(messages)
                 self.network.drugs.copy_(drugs)
             to_patients = wiring.to_patients if records is task.train.records else held_out
-            return decoder(to_patients @ messages, drugs, pairs)
+            patients = to_patients @ messages
+            if own:
+                return (
+                    decoder(patients + own.patients(records), drugs, pairs) + own.base[pairs.drug]
+                )
+            return decoder(patients, drugs, pairs)
 
         lesson = PairLesson(task, logits, self.pairs_per_step, self.device)
         decoder.fit_edge_basis(lesson.train.edge_features, self.pca)
@@ -69,9 +106,13 @@ class Ours(TorchModel):
         return lesson
 
     def logits(self, records: Records) -> Tensor:
-        patients = self._to_patients(records).times(self.network.messages)
+        network, own = self.network, self.network.own
+        patients = self._to_patients(records).times(network.messages)
         history = history_edges(records) if records.schema.has_history else []
-        return self.network.decoder.all_pairs(patients, self.network.drugs, history)
+        if own:
+            patients += own.patients(records)
+        logits = network.decoder.all_pairs(patients, network.drugs, history)
+        return logits + own.base if own else logits
 
     def _to_patients(self, records: Records) -> Sparse:
         return Sparse(from_patients_side(list(neighbours(records).values())), self.device)

@@ -21,7 +21,7 @@ from drugrx.settings import positive
 
 @dataclass(kw_only=True)
 class RowModel(TorchModel):
-    fewest_steps: ClassVar[int] = 1
+    fewest_steps: ClassVar[int] = 12
     """In an epoch. Batches shrink to give them, so that a small cohort is not left half learned."""
 
     batch_size: int = positive(256)

@@ -86,7 +86,7 @@ class SafeDrugNetwork(nn.Module):
     ) -> None:
         super().__init__()
         drugs = schema.n_drugs
-        self.encoder = VisitEncoder(schema, width, dropout)
+        self.encoder = VisitEncoder(schema, width, width, dropout)
         self.molecules = MoleculeEncoder(found, drugs, width)
         self.fragments = FragmentLayer(found, drugs, width)
         self.mix, self.norm = nn.Linear(drugs, drugs), nn.LayerNorm(drugs)
@@ -104,8 +104,10 @@ class SafeDrug(Recommender):
     pooling: ClassVar[Pooling] = "sum"
 
     epochs: int = positive(60)
+    lr: float = positive(0.003)
     plateau_patience: int = at_least(0, 5)
     stop_patience: int = at_least(0, 12)
+    dropout: float = rate(0.5)
     margin_weight: float = rate(0.05)
     target_rate: float = at_least(0, 0.06)
     interaction_weight: float = at_least(0, 0.0005)

@@ -7,12 +7,13 @@ import time
 import zipfile
 from abc import abstractmethod
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, ClassVar, Protocol
 
 import numpy as np
 import torch
+from scipy.sparse import csr_array
 from torch import Tensor, nn
 from torch.optim import Optimizer
 
@@ -22,10 +23,13 @@ from drugrx.evaluation.ranking import Ranking
 from drugrx.evaluation.records import Records
 from drugrx.evaluation.schema import Schema
 from drugrx.models.base import Model, Session
+from drugrx.models.health import Health
 from drugrx.settings import at_least, positive
 from hpcjobs.atomic import atomic_file
+from hpcjobs.damage import discard
 
 HEAP_BYTES = 30 << 20  # just under the most that glibc adapts to
+PROBED_CASES = 32
 
 
 class Lesson(Protocol):
@@ -42,6 +46,7 @@ class Lesson(Protocol):
         """It picks the epoch whose weights are kept, and drives the plateau schedule.
 
         A lesson that also sets `self.validation_auc` here has that do both instead.
+        It is also called once before the first epoch, to tell later whether the network trained.
         """
 
 
@@ -92,7 +97,13 @@ class TorchModel(Model):
         self.device = torch.device(session.device)
         self.shapes = self.measure(task, session)
         self.network: Any = self.build(task.schema).to(self.device)
-        _train(self, self.lesson(task, session), session)
+        lesson = self.lesson(task, session)
+        try:
+            _train(self, lesson, _probe(task), session)
+        except InputError:
+            if session.checkpoint:
+                discard(session.checkpoint)
+            raise
 
     def score_chunk(self, records: Records) -> np.ndarray:
         with torch.no_grad():
@@ -130,6 +141,8 @@ class _Progress:
     best_epoch: int = -1
     last_cut: int = -1
     rate_scale: float = 1.0
+    first_loss: float = math.nan
+    """The training loss of the first step."""
 
     def improved(self, epoch: int, loss: float, model: TorchModel) -> bool:
         if loss < self.best_loss:
@@ -167,11 +180,25 @@ def _read_checkpoint(path: Path, weights: list[Tensor], optimiser: Optimizer) ->
     return saved
 
 
-def _train(model: TorchModel, lesson: Lesson, session: Session) -> None:
+def _probe(task: Task) -> Records:
+    """Some training cases, less their history, which can reach the logits past dead layers."""
+    records = task.train.records[:: -(-len(task.train) // PROBED_CASES)]
+    return replace(records, history=csr_array(records.history.shape, dtype=np.float32))
+
+
+def _train(model: TorchModel, lesson: Lesson, probe: Records, session: Session) -> None:
     network = model.network
     optimiser = torch.optim.AdamW(network.parameters(), weight_decay=model.weight_decay, fused=True)
     weights = list(network.state_dict().values())
     best, progress = [weight.clone() for weight in weights], _Progress()
+    network.eval()
+    with torch.no_grad():
+        untrained_loss = float(lesson.validation_loss())
+        untrained_logits = model.logits(probe).cpu().numpy()
+    _copy(best, weights)  # validation may write to buffers
+    starts = [
+        (weight, weight.detach().clone()) for weight in network.parameters() if weight.numel()
+    ]
     if session.checkpoint and session.checkpoint.exists():
         try:
             saved = _read_checkpoint(session.checkpoint, weights, optimiser)
@@ -185,7 +212,7 @@ def _train(model: TorchModel, lesson: Lesson, session: Session) -> None:
             _copy(saved.best, best)
             optimiser.load_state_dict(saved.optimiser)
             progress, session.history[:] = saved.progress, saved.history
-    saved_at = time.monotonic()
+    health, saved_at = Health(model.lr, untrained_loss, progress.first_loss), time.monotonic()
 
     for epoch in range(len(session.history), model.epochs):
         if 0 < model.stop_patience < epoch - progress.best_epoch:
@@ -203,23 +230,34 @@ def _train(model: TorchModel, lesson: Lesson, session: Session) -> None:
         with torch.no_grad():
             val_loss = float(lesson.validation_loss())
         auc = getattr(lesson, "validation_auc", None)
-        if progress.improved(epoch, val_loss if auc is None else 1 - auc, model):
-            _copy(weights, best)
         row = {"train_loss": torch.stack(losses).mean().item(), "val_loss": val_loss, "lr": rate}
         row |= {} if auc is None else {"val_auc": auc}
+        if epoch == 0:
+            progress.first_loss = losses[0].item()
+            health = replace(health, first_loss=progress.first_loss)
+        fault = val_loss if auc is None else 1 - auc
+        # A diverged network may still rank well, by luck or by the biases that it started with.
+        if progress.improved(epoch, math.inf if health.is_wild(row) else fault, model):
+            _copy(weights, best)
         session.history.append(row)
         if session.on_epoch:
             session.on_epoch(row)
+        if health.has_diverged(session.history):
+            break
         if session.checkpoint and time.monotonic() - saved_at >= session.checkpoint_seconds:
             state = _Checkpoint(weights, best, optimiser.state_dict(), progress, session.history)
             with atomic_file(session.checkpoint) as draft, draft.open("wb") as stream:
                 torch.save(vars(state) | {"progress": vars(progress)}, stream)
             saved_at = time.monotonic()
 
-    if progress.best_epoch < 0:
-        raise InputError("Training gave no finite validation loss. Try a lower model.lr.")
-    _copy(best, weights)
-    network.eval()
+    health.require_progress(session.history, model.epochs)
+    with torch.no_grad():
+        farthest = max((now - start).abs().max().item() for now, start in starts)
+        health.require_movement(farthest, len(session.history))
+        _copy(best, weights)
+        health.require_life(untrained_logits, model.logits(probe).cpu().numpy())
+    if note := health.note(session.history, progress.best_epoch):
+        session.notes["training"] = note
 
 
 def _copy(sources: list[Tensor], targets: list[Tensor]) -> None:

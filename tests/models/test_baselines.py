@@ -17,15 +17,16 @@ from drugrx.errors import InputError, UnsuitedError
 from drugrx.models import ease, logistic
 from drugrx.models.base import Session
 from drugrx.models.ease import Ease
-from drugrx.models.features import case_features, history_features
+from drugrx.models.features import case_features, drug_rates, history_features
 from drugrx.models.gb import GradientBoosting, boosted_trees
 from drugrx.models.knn import Neighbours, nearest_sums
 from drugrx.models.logistic import Logistic
 from drugrx.models.mlp import Perceptron
+from drugrx.models.nn.masking import _teacher
 from drugrx.models.rf import RandomForest, forest_trees
 from drugrx.models.tabular import trees
-from drugrx.models.tabular.pairs import Cells
-from drugrx.testing import fold_of, measures
+from drugrx.models.tabular.pairs import Cells, _associations
+from drugrx.testing import fold_of, measures, two_wards
 
 QUICK = {
     "gb": GradientBoosting(trees=20, leaves=8),
@@ -212,6 +213,37 @@ def test_ease_is_a_ridge_regression_on_the_other_drugs_or_on_earlier_visits():
     expected = Ridge(20).fit(train, task.train.positive.toarray()).predict(val)
     scores = fit(Ease(penalties=[20]), task).score(task.val.records)
     np.testing.assert_allclose(scores, expected.clip(0, 1), atol=4e-3)
+
+
+def test_ease_and_the_teacher_take_the_drugs_rate_for_an_uncharted_cell():
+    task = fold_of(two_wards("uncharted"), "pairs").task
+    shown, gaps = task.train.positive.toarray(), task.train.uncharted.toarray()
+    targets = shown + gaps * shown.sum(axis=0) / (1 - gaps).sum(axis=0)
+    scores = fit(Ease(penalties=[20]), task).score(task.val.records)
+    taught = shown @ _teacher(task, task.train.positive)
+    for drug in range(6):
+        others = np.delete(shown, drug, axis=1)
+        for found, peer in ((scores, Ridge(20)), (taught, Ridge(100, fit_intercept=False))):
+            expected = peer.fit(others, targets[:, drug]).predict(others)
+            np.testing.assert_allclose(found[:, drug], expected, atol=2e-3)
+
+
+@pytest.mark.parametrize("holdout", ["pairs", "patients"])
+def test_the_ward_that_charts_a_drug_is_not_taken_for_a_cause_of_it(holdout):
+    task = fold_of(two_wards("uncharted"), holdout).task
+    links = _associations(case_features(task.train.records), task, drug_rates(task))
+    age, wards = links[0], links[-2:]
+    gap, of_age = map(task.schema.drugs.index, ("gap", "of_age"))
+    assert abs(wards[:, gap]).max() < 1 and age[of_age] > 5
+
+
+def test_a_few_uncharted_cells_cost_knn_no_neighbours():
+    task = fold_of(two_wards("uncharted"), "patients").task
+    model = fit(Neighbours(max_cells=1000, neighbours=[1000]), task)
+    assert len(model.arrays["points"]) == len(task.train) and task.train.n_cells > 1000
+    _, drug, label = task.train.cells()
+    rates = np.bincount(drug, label) / np.bincount(drug)
+    np.testing.assert_allclose(model.score(task.val.records)[0], rates, atol=0.01)
 
 
 def test_limits_and_empty_lists_are_refused(monkeypatch):

@@ -129,7 +129,7 @@ def test_a_single_task_network_learns_nothing_from_the_other_drugs():
     outcomes = cohort.outcomes
     flipped = outcomes.assign(label=outcomes["label"] ^ (outcomes["drug"] == 1))
     folds = [fold_of(one, "patients") for one in (cohort, replace(cohort, outcomes=flipped))]
-    a, b = (trained(f, single_task=True, epochs=6, lr=0.03).score(f.test.records) for f in folds)
+    a, b = (trained(f, single_task=True, epochs=6, lr=0.01).score(f.test.records) for f in folds)
     assert np.array_equal(a[:, 0], b[:, 0]) and not np.allclose(a[:, 1], b[:, 1])
 
 

@@ -1,5 +1,6 @@
 """HHGAT on simulated cohorts, with geoopt's Poincaré ball as the reference."""
 
+from contextlib import nullcontext
 from dataclasses import replace
 from functools import cache
 
@@ -73,7 +74,8 @@ def test_training_stays_inside_the_ball_and_learns_its_curvature(lr, monkeypatch
 
     monkeypatch.setattr(Ball, "log", watched)
     model, session = replace(configured("hhgat"), epochs=15, lr=lr), Session()
-    model.fit(task(), session)
+    with pytest.raises(InputError, match="never trained") if lr == 1 else nullcontext():
+        model.fit(task(), session)
     assert 0 < np.max(reaches) < 1
     assert np.isfinite([list(row.values()) for row in session.history]).all()
     assert model.network.encoder.ball.root.item() != 1

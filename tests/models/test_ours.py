@@ -69,6 +69,7 @@ class SameMask(torch.nn.Module):
 def test_outputs_gradients_and_statistics_equal_plain_pygs(holdout, history, monkeypatch):
     monkeypatch.setattr("drugrx.models.nn.dropout.OFFSETS", 1)  # the same masks for both
     fold = fold_of(cohort(history), holdout)
+    monkeypatch.setattr(Ours, "measure", lambda *_: {})  # the paper's layers alone
     task, model = fold.task, Ours(epochs=5, dropout=0, edge_dropout=0)
     model.fit(task, Session())  # so that no weight or statistic is at its starting value
     network, graph, types = model.network, training_graph(task), list(node_counts(task.schema))
@@ -152,6 +153,19 @@ def test_weights_stored_without_a_count_of_batches_load(tmp_path):
     save_file(released, tmp_path / "weights.safetensors")
     loaded.load(tmp_path, fold.task.schema)
     assert np.array_equal(loaded.score(fold.test.records), model.score(fold.test.records))
+
+
+def test_on_the_papers_data_a_new_patients_age_moves_its_scores_as_it_moves_the_rates(real_data):
+    from drugrx.data.sources.paper import Paper
+
+    real_data("paper")
+    task, model = fold_of(Paper().read(), "patients").task, Ours(epochs=30, pairs_per_step=20_000)
+    model.fit(task, Session())
+    twins = replace(task.val.records[np.zeros(2, int)], numbers=np.float32([[22], [88]]))
+    young, old = model.score(twins)
+    ages, given = task.train.records.numbers[:, 0], task.train.positive
+    seen = given[ages > 70].mean(axis=0) - given[ages < 50].mean(axis=0)
+    assert np.corrcoef(old - young, seen)[0, 1] > 0.2
 
 
 def test_edge_features_come_from_earlier_admissions_alone():

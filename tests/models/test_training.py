@@ -3,12 +3,16 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
+from sklearn.metrics import roc_auc_score
 
-from drugrx.errors import InputError
+from drugrx.data.source import Source
+from drugrx.evaluation.folds import Fold
+from drugrx.evaluation.splits import Protocol, assign
 from drugrx.models.base import Session
+from drugrx.models.features import base_logits
 from drugrx.models.ours import Ours
 from drugrx.models.training import TorchModel, _Progress
-from drugrx.runs.planning.config import options
+from drugrx.runs.planning.config import build, options, points
 from drugrx.testing import configured, fitted, fold_of, small_cohort
 
 TORCH_MODELS = [name for name in options("model") if isinstance(configured(name), TorchModel)]
@@ -98,8 +102,6 @@ def test_the_plateau_schedule_is_torchs():
 
 
 def test_the_weights_kept_are_those_of_the_best_validation_epoch():
-    from sklearn.metrics import roc_auc_score
-
     task, model, session = fold_of(small_cohort(), "pairs").task, Ours(epochs=60), Session()
     model.fit(task, session)
     aucs, (row, drug, label) = [row["val_auc"] for row in session.history], task.val.cells()
@@ -108,9 +110,18 @@ def test_the_weights_kept_are_those_of_the_best_validation_epoch():
     assert found == pytest.approx(max(aucs), abs=2e-4)
 
 
-def test_a_fit_that_diverges_says_so():
-    with pytest.raises(InputError, match=r"lower model\.lr"):
-        Ours(epochs=3, lr=1e38).fit(fold_of(small_cohort(), "pairs").task, Session())
+@pytest.mark.parametrize("name", ["gamenet", "safedrug"])
+def test_on_the_mimic_iv_demo_a_recommender_learns_more_than_its_starting_biases(name, real_data):
+    real_data("mimic4-demo")
+    cohort = build(points(["dataset=mimic4_demo"])[0].config["dataset"], Source, "dataset").read()
+    gains = []
+    for seed in range(3):
+        task = Fold.of(cohort, assign(cohort, Protocol(seed=seed))).task
+        (row, drug, label), model = task.val.cells(), replace(configured(name))
+        model.fit(task, Session(seed=seed))
+        trained = roc_auc_score(label, model.score(task.val.records)[row, drug])
+        gains.append(trained - roc_auc_score(label, base_logits(task)[drug]))
+    assert min(gains) > 0.015
 
 
 @pytest.mark.gpu

@@ -1,13 +1,13 @@
 _target_: drugrx.models.gamenet.GameNet
-width: 64
+width: 64  # the GRUs' states are twice as wide
 dropout: 0.4
-margin_weight: 0.1  # of the multi-label margin loss; the rest is cross-entropy
+margin_weight: 0.01  # of the multi-label margin loss; the rest is cross-entropy
 interaction_loss: true
 target_rate: 0.05  # the share of a case's predicted pairs that may interact
 interaction_weight: 1.0  # 1 is the paper's
 temperature: 0.5  # the higher, the more often a case over the target gets the interaction loss
 cooling: 0.85  # the temperature's factor per epoch
-batch_size: 256
+batch_size: 256  # at most; a small cohort gets smaller ones
 cases_per_epoch: 50000  # past this many, an epoch takes a sample
 epochs: 60
 lr: 0.005

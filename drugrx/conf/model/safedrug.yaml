@@ -1,15 +1,15 @@
 _target_: drugrx.models.safedrug.SafeDrug
 width: 64
-dropout: 0.2
+dropout: 0.5
 margin_weight: 0.05  # of the multi-label margin loss; the rest is cross-entropy
 interaction_loss: true
 target_rate: 0.06  # the share of a case's predicted pairs that may interact
 tolerance: 0.05  # this far over the target, a case gets the interaction loss alone
 interaction_weight: 0.0005
-batch_size: 256
+batch_size: 256  # at most; a small cohort gets smaller ones
 cases_per_epoch: 50000  # past this many, an epoch takes a sample
 epochs: 60
-lr: 0.01
+lr: 0.003
 weight_decay: 0.0
 plateau_patience: 5
 plateau_factor: 0.5

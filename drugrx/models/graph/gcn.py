@@ -38,9 +38,12 @@ def from_patients_side(relations: list[csr_array]) -> csr_array:
 
 
 class Wiring:
-    """The constants of a graph like `training_graph`'s. Groups are its types, patients last."""
+    """The constants of a graph like `training_graph`'s. Groups are its types, patients last.
 
-    def __init__(self, graph: HeteroData, device: torch.device) -> None:
+    `charted` is, for each drug, the share of the patients whose record could have shown it.
+    """
+
+    def __init__(self, graph: HeteroData, charted: np.ndarray, device: torch.device) -> None:
         types = [name for name in graph.node_types if name != "patient"]
         n = graph["patient"].num_nodes
         inward, outward = [], []
@@ -76,6 +79,9 @@ class Wiring:
         self.node_weights = tensor(node_weights)[:, None]
         self.to_patients = Sparse(from_patients_side(inward), device)
         self.to_drugs = Sparse(to_nodes[-1][:, senders], device)
+        if (charted < 1).any():
+            # A drug's embedding grows with the root of its degree, so gaps would make it look rare.
+            self.to_drugs = Sparse(self.to_drugs.matrix * charted[:, None] ** -0.5, device)
 
 
 def _symmetric(edges: csr_array) -> csr_array:

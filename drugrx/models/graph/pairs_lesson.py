@@ -47,6 +47,7 @@ class Pairs:
         incidence = ones_at(np.r_[every, every, edges], columns, (len(label), nodes + len(edges)))
         self.gather = Sparse(incidence, device)
         self.edge_features = torch.as_tensor(features[edges], device=device)
+        self.drug = torch.as_tensor(drug, dtype=torch.int64, device=device)
         self.labels = torch.as_tensor(label, dtype=torch.float32, device=device)
 
 

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from drugrx.chunks import chunks
 from drugrx.evaluation.folds import Part, Task, labelled_rows
 from drugrx.evaluation.records import Records, row_numbers
-from drugrx.models.features import case_features
+from drugrx.models.features import case_features, drug_rates, unknown_sums
 from drugrx.models.nn.tensors import dense
 from drugrx.models.rows import summed_bce
 from drugrx.models.tabular.ridge import on_the_others
@@ -55,9 +55,7 @@ class MaskingLesson:
         self.chances = np.where((self.sizes > 0) | task.hides_rows, 1, 1 / 8)
         if task.hides_rows:
             self.chances *= np.isin(np.arange(len(self.sizes)), labelled_rows(task.train))
-        given = self.records.given
-        gram = (given.T @ given).toarray() + TEACHER_PENALTY * np.eye(given.shape[1])
-        self.teacher = self._tensor(on_the_others(np.linalg.inv(gram)))
+        self.teacher = self._tensor(_teacher(task, self.records.given))
         self.validation_auc: float | None = None
         self.quizzes = list(self._quizzes())
 
@@ -118,13 +116,23 @@ class MaskingLesson:
         return np.where(rng.random(count) < self.blank, 1, rng.uniform(0.1, 0.7, count))
 
     def _known(self, part: Part, rows: np.ndarray) -> Tensor:
-        """Under pairs every cell that is not shown is trained on, and not just the drawn ones."""
-        if part.known is None or (part is self.task.train and not self.task.hides_rows):
-            return torch.ones((), device=self.device)
-        return dense(part.known[rows], self.device)
+        """Under pairs every charted cell is trained on, and not just the drawn ones."""
+        if part.known is not None and (self.task.hides_rows or part is not self.task.train):
+            return dense(part.known[rows], self.device)
+        if part.uncharted is not None:
+            return 1 - dense(part.uncharted[rows], self.device)
+        return torch.ones((), device=self.device)
 
     def _tensor(self, values: np.ndarray) -> Tensor:
         return torch.as_tensor(values, dtype=torch.float32, device=self.device)
+
+
+def _teacher(task: Task, given: csr_array) -> np.ndarray:
+    """EASE's weights. The target of an unknown cell is the drug's rate among the known ones."""
+    gram = (given.T @ given).toarray() + TEACHER_PENALTY * np.eye(given.shape[1])
+    unknown = unknown_sums(task, given)
+    filled = None if unknown is None else unknown * drug_rates(task)
+    return on_the_others(np.linalg.inv(gram), filled)
 
 
 def _with_own_drugs(part: Part) -> Records:

@@ -92,19 +92,27 @@ class Sequences:
 class VisitEncoder(nn.Module):
     """Pooled embeddings and a GRU for each stream, and a linear layer on both."""
 
-    def __init__(self, schema: Schema, width: int, dropout: float) -> None:
+    def __init__(self, schema: Schema, width: int, state_width: int, dropout: float) -> None:
         super().__init__()
         sizes = _stream_sizes(schema)
         self.embeddings = nn.ParameterList(torch.empty(n, width).uniform_(-0.1, 0.1) for n in sizes)
-        self.grus = nn.ModuleList(nn.GRU(width, width, batch_first=True) for _ in sizes)
+        self.grus = nn.ModuleList(nn.GRU(width, state_width, batch_first=True) for _ in sizes)
         self.dropout = nn.Dropout(dropout)
-        self.query = nn.Sequential(nn.ReLU(), nn.Linear(len(sizes) * width, width))
+        self.query = nn.Sequential(nn.ReLU(), nn.Linear(len(sizes) * state_width, width))
 
     def forward(self, batch: Batch) -> Tensor:
         """The query after each visit: [visits, width], in the order of the batch."""
         states = []
         for codes, embedding, gru in zip(batch.codes, self.embeddings, self.grus, strict=True):
-            visits = batch.padded(self.dropout(codes @ embedding))
+            visits = batch.padded(self.pooled(codes, embedding))
             packed = pack_padded_sequence(visits, batch.lengths, True, enforce_sorted=False)
             states.append(pad_packed_sequence(gru(packed)[0], True)[0][batch.case, batch.step])
         return self.query(torch.cat(states, dim=1))
+
+    def pooled(self, codes: Sparse, embedding: Tensor) -> Tensor:
+        """[visits, width]. Dropout acts on each code's embedding, before they are pooled."""
+        if not self.training:
+            return codes @ embedding
+        each = self.dropout(embedding.index_select(0, codes.columns)) * codes.values[:, None]
+        visit = torch.as_tensor(row_numbers(codes.matrix), dtype=torch.int64, device=codes.device)
+        return each.new_zeros(codes.matrix.shape[0], each.shape[1]).index_add(0, visit, each)

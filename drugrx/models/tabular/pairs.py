@@ -20,6 +20,7 @@ from drugrx.models.features import (
     drug_rates,
     latest_visit,
     log_size,
+    unknown_sums,
 )
 from drugrx.settings import at_least, positive
 
@@ -49,7 +50,7 @@ class PairModel(Model):
         features = self._features(train.records)
         common = _commonest(features, CANDIDATES_PER_COLUMN * self.max_columns)
         rates = drug_rates(task)
-        links = _associations(features[:, common], train, rates)
+        links = _associations(features[:, common], task, rates)
         chosen = _highest((links**2).sum(axis=1), self.max_columns)
         on_record = _commonest(train.records.given, self.max_columns * full)
         self.arrays |= {"columns": common[chosen], "on_record": on_record}
@@ -57,7 +58,7 @@ class PairModel(Model):
         self.arrays["remembers"] = np.array(full and task.schema.has_history)
         self.arrays["profiles"] = np.zeros((len(rates), 0), np.float32)
         if full:
-            together = _associations(train.records.given[:, on_record], train, rates)
+            together = _associations(train.records.given[:, on_record], task, rates)
             together[np.arange(len(on_record)), on_record] = 0
             profiles = [logit(rates), _ranks(rates), *_components(np.r_[links[chosen], together])]
             self.arrays["profiles"] = np.stack(profiles, axis=1, dtype=np.float32)
@@ -150,17 +151,17 @@ def _ranks(rates: np.ndarray) -> np.ndarray:
     return np.argsort(np.argsort(rates, kind="stable")) / len(rates)
 
 
-def _associations(features: csr_array, train: Part, rates: np.ndarray) -> np.ndarray:
+def _associations(features: csr_array, task: Task, rates: np.ndarray) -> np.ndarray:
     """[features, drugs]: how far a drug's positives depart from chance, in standard deviations."""
-    features = features.astype(np.float64)
+    train, features = task.train, features.astype(np.float64)
     means = features.mean(axis=0)
     variances = features.power(2).mean(axis=0) - means**2
     positives = train.positive.sum(axis=0)
-    # Under `pairs` a record shows the part's positives, and all else counts as not given.
-    if train.known is None or train.records.given.nnz:
+    # Under `pairs` a record shows the part's positives, and other charted cells count as not given.
+    if (unknown := unknown_sums(task, features)) is None:
         expected = np.outer(means, positives)
     else:
-        expected = (features.T @ train.known).toarray() * rates
+        expected = (len(train) * means[:, None] - unknown) * rates
     excess = (features.T @ train.positive).toarray() - expected
     spreads = np.sqrt(np.outer(variances.clip(1e-9), (positives + 1) * (1 - rates)))
     return excess / spreads * (variances > 1e-9)[:, None]
