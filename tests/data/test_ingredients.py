@@ -20,11 +20,13 @@ SAME = {
     "furosemide": """Furosemide 40 mg; FUROSEMIDE 40MG TAB; Lasix®; Lasix™ 20 mg; Frusemide;
         Furosemide (Lasix) 250/50; Ｆｕｒｏｓｅｍｉｄｅ ４０ ｍｇ; Furosemide\u00a040\u202fmg;
         4 ML VIAL : FUROSEMIDE 10 MG/ML IJ SOLN; Furosemide 40 mg x 28 tablets;
-        Furosemide 0,5 g, box of 30; Furosemide 40 MG Oral Tablet [Frusid]""",
+        Furosemide 0,5 g, box of 30; Furosemide 40mg (28);
+        Furosemide 40 MG Oral Tablet [Frusid]""",
     "fentanyl": """72 HR Fentanyl 0.025 MG/HR Transdermal System; Fentanyl Citrate 50 µg/mL;
         fentanyl 50 μg; Fentanyl 1000 mcg in 100 mL NS; fentaNYL (PF) 2000 mcg/100 mL D5W""",
     "heparin": "heparin sodium porcine 100 UNT/ML Injectable Solution; Heparin 5,000 units",
     "metoprolol": "24 HR Metoprolol succinate 100 MG Extended Release Oral Tablet; Toprol-XL",
+    "albuterol": "NDA020503 200 ACTUAT Albuterol 0.09 MG/ACTUAT Metered Dose Inhaler; Salbutamol",
     "enoxaparin": "0.4 ML Enoxaparin sodium 100 MG/ML Prefilled Syringe; Lovenox",
     "nitroglycerin": "Nitroglycerin 0.4 MG/ACTUAT Mucosal Spray; Glyceryl trinitrate",
     "ciprofloxacin": "Ciprofloxacin in D5W 400 mg/200 mL; Cipro; Ciprofloxacin 0.2% IV",
@@ -46,6 +48,8 @@ DIFFERENT = """vitamin B1; vitamin B12; vitamin B; vitamin D; vitamin D3; vitami
     ferrous gluconate; sodium chloride 0.9%; sodium chloride 3%; 1/2 NS; D5W; dextrose 50%;
     D5 1/2NS; D5NS; albumin 5%; albumin 25%; insulin; insulin lispro; insulin aspart;
     insulin (NPH); Humulin R; Humulin R U-500; Insulin 70/30; Humalog 75/25; heparin;
+    insulin lispro 25 UNT/ML / insulin lispro protamine 75 UNT/ML;
+    insulin lispro 50 UNT/ML / insulin lispro protamine 50 UNT/ML;
     heparin flush; heparin-free saline; lidocaine 1%; lidocaine jelly; timolol;
     timolol 0.5%; ciprofloxacin; ciprofloxacin eye drops; ciprofloxacin ear drops; vancomycin;
     vancomycin oral liquid; tobramycin; tobramycin inhalation solution; amphotericin B; AmBisome;
@@ -54,7 +58,8 @@ DIFFERENT = """vitamin B1; vitamin B12; vitamin B; vitamin D; vitamin D3; vitami
     interferon alfa-2a; interferon alfa-2b; dextran 40; dextran 70; typhoid vaccine (live);
     typhoid vaccine (inactivated); iobenguane (I-123); iobenguane (I-131); factor; factor IV;
     drug; drug 1; drug 2; drug 1 g; drug (1); drug ER; drug SR; drug_01; 123; 0123; 1.23; 12-3;
-    NIT; SXT; ER; IV; J01X; J01XA; A+; A-; 5 mg; 10 mg; Solution; =1+1; दवा; दव"""
+    NIT; NIT-ER; NIT-SR; AMC 20/10; SXT;
+    ER; IV; J01X; J01XA; A+; A-; 5 mg; 10 mg; Solution; =1+1; दवा; दव"""
 
 
 def names(text):

@@ -59,7 +59,7 @@ _STRENGTH = re.compile(
     rf"(?<![\w.#])(?<!\b[a-z]-)(?:{_NUMBER}[-:/]){{0,3}}{_NUMBER} ?(?:\([\w. ]*\) )?{_UNIT}"
     rf"(?: ?(?:/|per) ?(?:{_NUMBER} ?)?(?:{_UNIT}|kg\b|min\b|day\b)"
     r"|-%|(?:/| ?[x×] ?)\d{1,4}\b){0,6}"
-    r"|\b(?:box|pack|bottle) of \d{1,4}\b"
+    r"|\b(?:box|pack|bottle) of \d{1,4}\b|^a?nda\d{6}\b"
 )
 _RATIO = re.compile(rf"(?<![\w.]){_NUMBER}[:/]\d{{2,6}}(?:,000)?(?![\w.])")
 _PERCENTS = re.compile(rf"(?<![\w.])((?:{_NUMBER}-){{0,3}}{_NUMBER}) ?(%|mg/ml)")
@@ -70,6 +70,7 @@ _SPELLING = re.compile(_any_of(known.SPELLINGS))
 _FORM = re.compile(_any_of([*known.FORMS, *known.USES]))
 _INSULIN = re.compile(_any_of(known.INSULINS))
 _FLUID = re.compile(_any_of(known.FLUIDS))
+_WORD = re.compile(r"[^\W\d_]{4}|[^\W\x00-\x7f]{2}")  # anything shorter is a code
 _JOIN = re.compile(r"\bw/|[-/+&|;]|\b(?:and|with|in)\b")
 _NEGATION = re.compile(r"\b(?:free|without|non|placebo)\b")
 _CARRIER = r"\b(?:dextrose|sodium chloride|lactated ringers|(?:sterile )?water|sw)\b"
@@ -81,16 +82,16 @@ def ingredients(label: str) -> Product:
     """What `label` names. One that is a code, or no name at all, is its own only ingredient."""
     written = _respelled(label)
     text = _STRENGTH.sub(f" {_GAP} ", written)
-    if _GAP in text:  # RxNorm ends a branded product's name so
-        text = re.sub(r"\[[^\[\]]*\]$", "", text)
+    if _GAP in text:  # a product's name may end with RxNorm's brand, or with its pack size
+        text = re.sub(r"(?:\[[^\[\]]*\]|\(\d{1,4}\))$", "", text)
     remarks: list[str] = []
     if _INSULIN.search(_BRACKETS.sub(" ", text)):
-        parts = [_insulin(text)]
+        parts = [_insulin(f"{text} {_mixture(written)}")]
     else:
         text, remarks = _outside_brackets(_RATIO.sub(f" {_GAP} ", text))
         parts = _parts(_without_carrier(text))
     names = [part.name for part in parts]
-    if not re.search(r"[^\W\d_]{3}", " ".join(names)) or known.PLACEHOLDERS.issuperset(names):
+    if not _WORD.search(" ".join(names)) or known.PLACEHOLDERS.issuperset(names):
         return Product(frozenset([Ingredient(spelling_key(label))]), spelling_key(label))
 
     words = {*re.findall(r"\w+|%", written)}
@@ -196,6 +197,12 @@ def _insulin(text: str) -> Ingredient:
     kinds = {(known.INSULINS | known.INSULIN_KINDS).get(word, word) for word in words} - {""}
     kinds = {"regular"} if kinds == {"human"} else kinds - {"human"}
     return Ingredient(" ".join(["insulin", *sorted(kinds)]))
+
+
+def _mixture(text: str) -> str:
+    """The ratio of a mixed insulin, which RxNorm gives as two strengths."""
+    shares = sorted(re.findall(r"\b(\d\d) unt/ml", text), reverse=True)
+    return "/".join(shares) if len(shares) == 2 else ""
 
 
 def _use(part: Ingredient, words: set[str]) -> str:

@@ -41,7 +41,15 @@ FORMS = _words(
     solr solution spray sq sr ss sub-q subcutaneous subl sublingual subq supp suppository supps susp
     suspension sustained syr syrg syringe syrup system tab tablet tablets tabs tb12 tb24 tbdp tbec
     td transdermal u-100 ud usp vial xl xr"""
-) | {"injectable emulsion", "iv emulsion", "piggy back", "ent coat", "half tablet", "mini bag plus"}
+) | {
+    "extra strength",
+    "injectable emulsion",
+    "iv emulsion",
+    "piggy back",
+    "ent coat",
+    "half tablet",
+    "mini bag plus",
+}
 SYSTEMIC = _words("ij inj injectable injection intravenous iv oral po")
 
 USES = {
