@@ -32,7 +32,8 @@ def timings(shape: str, folder: Path) -> Iterator[tuple[str, float]]:
     run = next(run.path for run in stored_runs() if run.record.model == "masked")
     yield timed("results")
     yield timed("status")
-    yield timed("compare", *(f"{name} subset.protected=false" for name in ("masked", "popularity")))
+    deployed = "subset.protected=false subset.at_discharge=false"
+    yield timed("compare", f"masked {deployed}", f"popularity {deployed}")
     yield timed("sync", "--to", folder / "wandb", note=", two runs to files")
     yield timed("report")
     yield timed("predict", run, cases, "--csv", note=", every case")

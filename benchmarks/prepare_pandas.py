@@ -44,9 +44,11 @@ def read(recipe: Administration) -> Tables:
         subject_id="int32",
         hadm_id="int32",
         admittime="str",
+        dischtime="str",
         **dict.fromkeys(texts, "category"),
     ).merge(table("patients", subject_id="int32", gender="category", **birth))
     time = stays["time"] = pd.to_datetime(stays["admittime"], format="ISO8601")
+    stays["complete_at"] = pd.to_datetime(stays["dischtime"], format="ISO8601")
     diagnoses = codes("diagnoses_icd")
 
     if third:

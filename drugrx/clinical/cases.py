@@ -66,6 +66,11 @@ class Gaps:
                 f"The run learned from events ({listed(list(schema.events))}) and none were "
                 "supplied. Probabilities are calibrated for that, but tell cases apart less well."
             )
+        if schema.earlier_only and has_events:
+            self.notices.append(
+                f"A case's own {listed(schema.earlier_only)} are known only at discharge, so the "
+                "run reads those of the patient's earlier cases alone."
+            )
         numbers = zip(
             schema.numbers, self.records.numbers.T, schema.means, schema.spreads, strict=True
         )

@@ -37,6 +37,7 @@ class Intake:
         self.events = {
             spelling_key(kind): _Vocabulary(codes, schema.event_columns(kind).start)
             for kind, codes in schema.events.items()
+            if kind not in schema.earlier_only
         }
 
     def files(

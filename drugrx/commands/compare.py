@@ -61,12 +61,12 @@ def compare(
         pairs = [(a, b) for a, b in pairs if pairing.matched(a, b, measure)]
         if not pairs:
             raise pairing.nothing_in_common(first, name, measure)
-        rows += [(a, name, pairing.lead_of(a, b, measure)) for a, b in pairs]
+        rows += [(_setting(a, b), name, pairing.lead_of(a, b, measure)) for a, b in pairs]
 
     corrected = holm([difference for *_, difference in rows])
     table = [
-        [*_setting(a), first, name, measure, one.pairs, one.mean, one.low, one.high, one.p, safe.p]
-        for (a, name, one), safe in zip(rows, corrected, strict=True)
+        [*setting, first, name, measure, one.pairs, one.mean, one.low, one.high, one.p, safe.p]
+        for (setting, name, one), safe in zip(rows, corrected, strict=True)
     ]
     header = ["dataset", "split", "holdout", "model", "minus", "measure", "pairs"]
     header += ["difference", "low_95", "high_95", "p", "p_holm"]
@@ -106,11 +106,12 @@ def _typed(experiment: Experiment) -> str:
     return " ".join([experiment.model, *as_overrides(experiment.changes_besides(*FOLD_SETTINGS))])
 
 
-def _setting(one: Experiment) -> list[str]:
-    from drugrx.runs.record import as_overrides
+def _setting(one: Experiment, other: Experiment) -> list[str]:
+    from drugrx.runs.record import WITH_DISCHARGE_INPUTS, as_overrides
 
     of_folds = {key: value for key, value in one.changes.items() if key.startswith(FOLD_SETTINGS)}
     words = [one.dataset, *as_overrides(of_folds), *["(simulated data)"] * one.simulated]
+    words += [f"({WITH_DISCHARGE_INPUTS})"] * bool(one.at_discharge or other.at_discharge)
     return [" ".join([*words, f"[{one.data[:8]}]"]), one.split, one.holdout]
 
 

@@ -30,17 +30,19 @@ def prepare(
         for step, count in steps:
             print(f"{count:>12,}  {step}")
         print()
+    if late := cohort.about.at_discharge:
+        print(f"Known only at discharge: {', '.join(late)}.")
     what = "simulated cohort" if cohort.about.simulated else "cohort"
     print(f"The {what} is in {cohort_folder(prepared.fingerprint)}")
 
 
 def prepare_for_launch(source: Source) -> str:
-    """Give the cohort's fingerprint, and tell what a user's own tables lost on the way."""
+    """Give the cohort's fingerprint, and tell what a user's own tables lost, or hold by a slip."""
     from drugrx.data.tables import Tables
 
     prepared = _prepare_with_progress(source)
     for step in prepared.flow:
-        if isinstance(source, Tables) and step.kind in ("dropped", "left out"):
+        if isinstance(source, Tables) and step.kind in ("dropped", "left out", "extreme"):
             print(f"{step.label} ({step.rows:,})", file=sys.stderr)
     return prepared.fingerprint
 

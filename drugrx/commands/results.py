@@ -56,6 +56,7 @@ def _rows(found: Sequence[Experiment], every: bool) -> Iterator[list[object]]:
 
 def summary_table(found: Sequence[Experiment]) -> str:
     """A block of rows for each data set and holdout. `run` is the id of a row's latest run."""
+    from drugrx.runs.record import WITH_DISCHARGE_INPUTS
     from drugrx.runs.summary import HARDER, added_measures, mean_and_sd
 
     added = added_measures(run for one in found for run in one.runs)
@@ -64,6 +65,7 @@ def summary_table(found: Sequence[Experiment]) -> str:
     for one in found:
         simulated = " (simulated data)" if one.simulated else ""
         title = f"{one.dataset}{simulated}, holdout={one.holdout}, data {one.data[:8]}"
+        title += f", {WITH_DISCHARGE_INPUTS}" * bool(one.at_discharge)
         header = ["model", "split", "runs", *shown, "fit_s", "run", ""]
         seconds = one.per_seed("fit_seconds").values()
         blocks.setdefault(title, [header]).append(

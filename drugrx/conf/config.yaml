@@ -14,6 +14,7 @@ subset:
   drugs: all  # mapped keeps those with a known structure
   without: []  # attributes and kinds of event to drop
   protected: true  # false drops religion, ethnicity, insurance and marital status
+  at_discharge: true  # false drops what is known of a case only when it ends, such as its ICD codes
 knowledge:
   _target_: drugrx.data.drugs.lookup.Lookup
   interactions: null  # a file or folder of pairs, or none; null takes DRUGRX_DATA/ddinter if present

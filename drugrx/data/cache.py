@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from drugrx.code_hash import code_of
 from drugrx.data.cohort import Cohort
+from drugrx.data.extremes import extreme_steps
 from drugrx.data.flow import FlowStep
 from drugrx.data.source import Source
 from drugrx.errors import InputError
@@ -45,7 +46,7 @@ def prepare_with_flow(source: Source) -> Prepared:
     key = digest(
         [
             reader.__qualname__,
-            code_of(reader.__module__).fingerprint,
+            code_of(reader.__module__, extreme_steps.__module__).fingerprint,
             asdict(source),
             # A copy can restore the size and modification time of a file, but not its change time.
             [(file, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns) for file, stat in stamps],
@@ -57,7 +58,8 @@ def prepare_with_flow(source: Source) -> Prepared:
         if not (found and found.checksum == _checksum(found.fingerprint)):
             cohort = source.read()
             fingerprint = keep(cohort)
-            found = Prepared(fingerprint, cohort.about.flow, _checksum(fingerprint))
+            flow = [*cohort.about.flow, *extreme_steps(cohort)]
+            found = Prepared(fingerprint, flow, _checksum(fingerprint))
             remove_drafts(pointer)
             write_atomically(pointer, json.dumps(asdict(found)))
     return found

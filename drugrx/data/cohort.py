@@ -18,7 +18,7 @@ from drugrx.data.flow import FlowStep
 from drugrx.errors import InputError, unknown
 from drugrx.fingerprint import digest
 
-RESERVED = ("case", "patient", "time", "history_only", "held_out")
+RESERVED = ("case", "patient", "time", "complete_at", "history_only", "held_out")
 TABLES = {
     "cases": {"case", "patient"},
     "events": {"case", "kind", "code"},
@@ -26,6 +26,8 @@ TABLES = {
     "drugs": {"drug", "name"},
 }
 """With the columns that each always has. A cohort may also have `uncharted`."""
+ADDED_TO_ABOUT = ("at_discharge", "earlier_only")
+"""Lists that 0.1.0 lacked. While empty, they are no part of a fingerprint."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,6 +46,10 @@ class About:
     preference: list[str] = field(default_factory=list)
     """The antibiotics that may be recommended, best first."""
     second_line: list[str] = field(default_factory=list)
+    at_discharge: list[str] = field(default_factory=list)
+    """The attributes and kinds of event that are known only when their case ends."""
+    earlier_only: list[str] = field(default_factory=list)
+    """The kinds of event that models read from a case's earlier cases, in place of its own."""
     simulated: bool = False
     flow: list[FlowStep] = field(default_factory=list)
     """Rows read and rows dropped, step by step."""
@@ -54,6 +60,7 @@ class Cohort:
     """Tables in a canonical order. Make one with `Cohort.build`.
 
     cases: `case` and `patient` (the source's ids, as text), then optionally `time`,
+        `complete_at` (the time from which it is history to later cases, such as its discharge),
         `history_only` (an earlier case that is never trained on or scored) and `held_out` (the
         source's own test set). Every other column is an attribute, float or category.
         Sorted by patient and time.
@@ -125,7 +132,9 @@ class Cohort:
         for table in self._tables.values():
             content.update(repr(list(table.columns)).encode())
             content.update(pd.util.hash_pandas_object(table, index=False).to_numpy())
-        return digest([content.hexdigest(), asdict(replace(self.about, flow=[]))])
+        about = asdict(replace(self.about, flow=[]))
+        used = {key: value for key, value in about.items() if value or key not in ADDED_TO_ABOUT}
+        return digest([content.hexdigest(), used])
 
     @property
     def _tables(self) -> dict[str, pd.DataFrame]:
@@ -141,6 +150,18 @@ class Cohort:
             self,
             cases=self.cases.drop(columns=list(names), errors="ignore"),
             events=events.assign(kind=events["kind"].cat.remove_unused_categories()),
+        )
+
+    def before_discharge(self) -> Cohort:
+        """Without what is known of a case only when it ends. Later cases still learn its codes."""
+        late = self.about.at_discharge
+        kinds = [kind for kind in self.event_kinds if kind in late]
+        return replace(
+            self,
+            cases=self.cases.drop(columns=[name for name in self.attributes if name in late]),
+            about=replace(
+                self.about, at_discharge=[], earlier_only=self.about.earlier_only + kinds
+            ),
         )
 
     def preferring(self, preference: list[str], second_line: list[str]) -> Cohort:
@@ -210,6 +231,7 @@ class Cohort:
 
 
 def _stored_about(stored: dict[str, Any]) -> About:
+    stored = {key: [] for key in ADDED_TO_ABOUT} | stored
     about = {field.name: stored[field.name] for field in fields(About)}
     # 0.1.0 stored a step as its text and its rows.
     about["flow"] = [

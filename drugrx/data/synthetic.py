@@ -74,7 +74,11 @@ class Synthetic(Source):
             pd.DataFrame({**outcomes, "count": count, "amount": amount}),
             _events(cases["case"], syndromes, rng),
             pd.DataFrame({"drug": names, "name": names}),
-            About(simulated=True, flow=[FlowStep("counted", "simulated admissions", self.cases)]),
+            About(
+                at_discharge=["icd", "procedure"],
+                simulated=True,
+                flow=[FlowStep("counted", "simulated admissions", self.cases)],
+            ),
         )
 
     def _admissions(self, patient: np.ndarray, rng: np.random.Generator) -> pd.DataFrame:

@@ -42,7 +42,7 @@ class Records(Visits):
     categories: np.ndarray
     """int32 [cases, categorical attributes], -1 where missing or not seen in training."""
     history: csr_array
-    """[cases, past]: ones at the patient's strictly earlier cases. Columns run oldest first."""
+    """[cases, past]: ones at the patient's `earlier_cases`. Columns run oldest first."""
     past: Visits
 
     @classmethod
@@ -59,14 +59,14 @@ class Records(Visits):
         for column, (name, values) in enumerate(schema.categories.items()):
             if name in cases:
                 categories[:, column] = _recoded(cases[name].astype("category"), values)
-        events = _events(cohort, schema)
+        events, history = _events(cohort, schema), earlier_cases(cohort)
         return cls(
             schema=schema,
             numbers=cases.reindex(columns=schema.numbers).to_numpy(np.float32),
             categories=categories,
-            events=events,
+            events=_known_at_start(events, history, schema),
             **_drugs(cohort, schema, shown),
-            history=earlier_cases(cohort),
+            history=history,
             past=Visits(events=events, **_drugs(cohort, schema, remembered)),
         )
 
@@ -112,7 +112,10 @@ def row_numbers(matrix: csr_array) -> np.ndarray:
 
 
 def earlier_cases(cohort: Cohort) -> csr_array:
-    """[cases, cases]: each case's latest `MAX_HISTORY` strictly earlier ones of its patient."""
+    """[cases, cases]: each case's latest `MAX_HISTORY` strictly earlier ones of its patient.
+
+    One that was not yet complete when the case began is left out: it holds what came later.
+    """
     cases, n = cohort.cases, len(cohort.cases)
     # A culture's result arrives days after it is taken, so sources date earlier ones as events.
     if "time" not in cases or cohort.about.target == "resistance":
@@ -122,7 +125,20 @@ def earlier_cases(cohort: Cohort) -> csr_array:
     first, stop = (np.maximum.accumulate(np.arange(n) * new) for new in (new_patient, new_time))
     lengths = np.minimum(stop - first, MAX_HISTORY) * cases["time"].notna().to_numpy()
     rows = np.repeat(np.arange(n), lengths)
-    return ones_at(rows, np.arange(len(rows)) + (stop - np.cumsum(lengths))[rows], (n, n))
+    earlier = np.arange(len(rows)) + (stop - np.cumsum(lengths))[rows]
+    if "complete_at" in cases:
+        complete = cases["complete_at"].to_numpy()[earlier] <= cases["time"].to_numpy()[rows]
+        rows, earlier = rows[complete], earlier[complete]
+    return ones_at(rows, earlier, (n, n))
+
+
+def _known_at_start(events: csr_array, history: csr_array, schema: Schema) -> csr_array:
+    if not schema.earlier_only:
+        return events
+    late = np.zeros(schema.n_events, bool)
+    for kind in schema.earlier_only:
+        late[schema.event_columns(kind)] = True
+    return ones_at(*(events * ~late + history @ (events * late)).nonzero(), events.shape)
 
 
 def _recoded(column: pd.Series, values: list[str]) -> np.ndarray:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +11,7 @@ import pandas as pd
 
 from drugrx.data.cohort import Cohort
 from drugrx.data.drugs.knowledge import Knowledge
+from drugrx.data.extremes import are_extreme
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -18,6 +19,7 @@ class Schema:
     numbers: list[str]
     means: list[float]
     spreads: list[float]
+    """Like `means`, without extreme values: a few of 99999 would squeeze all ages into one."""
     categories: dict[str, list[str]]
     """The values of each categorical attribute, in the order of their codes."""
     events: dict[str, list[str]]
@@ -31,6 +33,8 @@ class Schema:
     has_history: bool
     """Whether any training case has an earlier one."""
     knowledge: Knowledge
+    earlier_only: list[str] = field(default_factory=list)
+    """The kinds of event of which a case shows its earlier cases' codes, and not its own."""
 
     @classmethod
     def fit(
@@ -39,9 +43,10 @@ class Schema:
         """Fit on the rows `train` and on the events of their `earlier` cases."""
         attributes = cohort.cases[cohort.attributes].iloc[train].dropna(axis=1, how="all")
         numbers = attributes.select_dtypes("number")
-        seen = np.zeros(len(cohort.cases), bool)
-        seen[train] = seen[earlier] = True
-        events = cohort.events.loc[seen[cohort.events["case"].to_numpy()], ["kind", "code"]]
+        numbers = numbers.mask(numbers.apply(lambda column: are_extreme(column.to_numpy())))
+        case, late = cohort.events["case"].to_numpy(), cohort.about.earlier_only
+        own = np.isin(case, train) & ~cohort.events["kind"].isin(late)
+        events = cohort.events.loc[own | np.isin(case, earlier), ["kind", "code"]]
         codes = {
             str(kind): _values(group["code"]) for kind, group in events.groupby("kind", sort=True)
         }
@@ -62,6 +67,7 @@ class Schema:
             second_line=cohort.about.second_line,
             has_history=len(earlier) > 0,
             knowledge=knowledge,
+            earlier_only=[kind for kind in codes if kind in late],
         )
 
     @property

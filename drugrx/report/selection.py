@@ -13,7 +13,7 @@ from msgspec import structs
 from drugrx.errors import unknown
 from drugrx.report.blocks import Cell, Gap
 from drugrx.runs.names import Experiment, named_experiments
-from drugrx.runs.record import Settings, as_overrides
+from drugrx.runs.record import WITH_DISCHARGE_INPUTS, Settings, as_overrides
 from drugrx.runs.store import Run
 
 LAUNCH = "python -m drugrx.launch -m"
@@ -112,7 +112,8 @@ class Data:
         if not self.experiments:
             return f"{name}, no runs"
         simulated = ", simulated data" * self.latest.simulated
-        return f"{name}{simulated}, fingerprint {self.fingerprint[:8]}"
+        late = f", {WITH_DISCHARGE_INPUTS}" * any(one.at_discharge for one in self.experiments)
+        return f"{name}{simulated}{late}, fingerprint {self.fingerprint[:8]}"
 
     def filled_by(self, sweep: str) -> Data:
         """The same, with this sweep in the command of each missing cell."""

@@ -6,7 +6,7 @@ from typing import Literal
 
 import numpy as np
 
-from drugrx.data.cohort import Cohort
+from drugrx.data.cohort import About, Cohort
 from drugrx.data.drugs.knowledge import Knowledge
 from drugrx.errors import InputError, UnsuitedError
 from drugrx.evaluation.folds import Fold
@@ -25,6 +25,12 @@ class Subset:
     drugs: Literal["all", "mapped"] = "all"
     without: list[str] = field(default_factory=list)
     protected: bool = True
+    at_discharge: bool = True
+
+    def discharge_inputs(self, about: About) -> list[str]:
+        """Those that it keeps of the inputs that are known only at discharge."""
+        kept = [name for name in about.at_discharge if name not in self.without]
+        return kept if self.at_discharge else []
 
     def of(self, cohort: Cohort, knowledge: Knowledge, seed: int) -> Cohort:
         dropped = list(self.without)
@@ -34,6 +40,8 @@ class Subset:
             cohort = cohort.without(dropped) if dropped else cohort
         except InputError as error:
             raise UnsuitedError(f"subset.without: {error}") from error
+        if not self.at_discharge:
+            cohort = cohort.before_discharge()
         if self.drugs == "mapped":
             if not knowledge.smiles:
                 why = knowledge.notes.get("structures", "none was looked up")

@@ -13,6 +13,7 @@ Settings = Mapping[str, Any]
 """By dotted key."""
 
 FORMAT = 2
+WITH_DISCHARGE_INPUTS = "with inputs known only at discharge"
 
 
 class Name(Struct, kw_only=True):
@@ -56,6 +57,8 @@ class Header(Name, kw_only=True):
     simulated: bool
     target: str
     config: dict[str, Any]
+    at_discharge: list[str] = field(default_factory=list)
+    """Its inputs that are known only at discharge. 0.1.0 did not record them."""
 
     def setting(self, key: str) -> Any:
         def inside(node: Any, part: str) -> Any:

@@ -84,9 +84,10 @@ def test_real_paper(real_data):
 @pytest.fixture
 def encounters(tmp_path):
     plain = dict.fromkeys([*diabetes130.CATEGORIES, *diabetes130.DIAGNOSES, "weight"], "?")
+    plain |= dict.fromkeys(diabetes130.TESTS, "None")
     plain |= dict.fromkeys([*diabetes130.PAST_YEAR, *diabetes130.STAY, "patient_nbr"], 1)
     plain |= dict.fromkeys(diabetes130.MEDICINES, "No")
-    plain |= {"age": "[60-70)", "A1Cresult": "None", "diabetesMed": "Yes", "num_medications": 3}
+    plain |= {"age": "[60-70)", "diabetesMed": "Yes", "num_medications": 3}
     rows = [
         {"encounter_id": 100, "insulin": "Steady", "diag_1": "V58"},
         {"encounter_id": 9, "glyburide-metformin": "Up", "diag_1": "38", "diag_2": "250.83"},
@@ -98,7 +99,7 @@ def encounters(tmp_path):
 
 
 def test_diabetes130_history_looks_only_back(encounters):
-    cohort = diabetes130.Diabetes130(path=str(encounters), whole_stay=False).read()
+    cohort = diabetes130.Diabetes130(path=str(encounters)).read()
     assert list(cohort.cases["case"]) == ["9", "20", "100", "50"]
     assert list(cohort.scored) == [0, 2, 3]
     assert set(cells(cohort)) == {
@@ -110,12 +111,13 @@ def test_diabetes130_history_looks_only_back(encounters):
         *(("20", "disease_history", code) for code in ["038", "250"]),
         *(("100", "disease_history", code) for code in ["038", "250", "428"]),
     }
-    assert list(cohort.cases.loc[3, ["age", "weight", "hba1c"]]) == [65, 200, "None"]
+    assert list(cohort.cases.loc[3, ["age", "weight"]]) == [65, 200]
+    assert not {"hba1c", "glucose", "diagnosis", "time_in_hospital"} & set(cohort.attributes)
     assert cohort.cases["ethnicity"].isna().all()
 
 
 def test_diabetes130_features_do_not_depend_on_the_cases_own_drugs(encounters):
-    source = diabetes130.Diabetes130(path=str(encounters))
+    source = diabetes130.Diabetes130(path=str(encounters), whole_stay=True)
     before = source.read()
     rows = pd.read_csv(encounters / diabetes130.FILE, dtype=str, keep_default_na=False)
     rows.loc[0, ["acarbose", "diabetesMed", "num_medications"]] = ["Up", "No", "9"]

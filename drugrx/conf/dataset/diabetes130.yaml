@@ -10,4 +10,4 @@ classes:  # the paper's seventh class, DPP-4, never occurs here
   Sulfonylureas: [chlorpropamide, glimepiride, acetohexamide, glipizide, glyburide, tolbutamide, tolazamide]
   TZDs: [pioglitazone, rosiglitazone, troglitazone]
 treated_only: true  # as in the paper, a case has a drug of some class; other encounters are history
-whole_stay: true  # false leaves out the stay's own codes, length and numbers of tests and procedures
+whole_stay: false  # true adds the stay's own codes, test results, length and numbers of procedures

@@ -8,6 +8,7 @@ columns:  # your header for each of our names
   case: case
   patient: patient
   time: time
+  complete_at: complete_at
   drug: drug
   count: count
   amount: amount
@@ -25,6 +26,7 @@ columns:  # your header for each of our names
 numbers: []  # attributes to read as numbers, whatever they look like
 categories: []  # attributes to read as categories, whatever they look like
 ignore: []  # columns to leave out
+at_discharge: []  # attributes and kinds of event that are known only when a case ends
 unknown_cases: refuse  # or drop: rows whose case is not in the table of cases
 merge_drugs: true  # false keeps the strengths, forms, salts and brands of a drug apart
 clock: calendar  # per_patient if times do not compare between patients

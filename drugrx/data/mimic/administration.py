@@ -11,6 +11,7 @@ from drugrx.data.drugs.vocabulary import merging_step
 from drugrx.data.mimic import drug_tables, selection
 from drugrx.data.mimic.admissions import (
     DEMOGRAPHICS,
+    IDS_AND_TIMES,
     commonest,
     read_admissions,
     read_codes,
@@ -88,12 +89,16 @@ class Administration(MimicSource):
             codes = read_codes(release, "procedures_icd", cases["case"])
             events.append(_events(codes, "procedure", scored, self.procedures))
         kinds = {kind for rows in events for kind in rows["kind"].unique()}
+        billed = ["diagnosis"] if "diagnosis" in self.attributes and self.match != "text" else []
         return Cohort.build(
-            cases[["case", "patient", "time", "history_only", *dict.fromkeys(self.attributes)]],
+            cases[[*IDS_AND_TIMES, "history_only", *dict.fromkeys(self.attributes)]],
             outcomes,
             stacked(events) if events else None,
             drugs,
-            About(graph_events=[kind for kind in self.graph_events if kind in kinds]),
+            About(
+                graph_events=[kind for kind in self.graph_events if kind in kinds],
+                at_discharge=[*billed, *sorted(kinds)],
+            ),
         )
 
     def _check(self) -> None:

@@ -12,9 +12,10 @@ NAMES = {
     "hadm_id": "case",
     "subject_id": "patient",
     "admittime": "time",
-    "dischtime": "end",
+    "dischtime": "complete_at",
     "marital_status": "marital",
 }
+IDS_AND_TIMES = ["case", "patient", "time", "complete_at"]
 DEMOGRAPHICS = ["age", "gender", "ethnicity", "insurance", "marital"]
 
 
@@ -25,13 +26,15 @@ def read_patients(release: Release) -> pd.DataFrame:
 
 
 def read_admissions(release: Release, patients: pd.DataFrame) -> pd.DataFrame:
-    """A row per admission, in the order of patient and time. `end` is the discharge."""
+    """A row per admission, in the order of patient and time. `complete_at` is the discharge."""
     texts = ["ethnicity", "insurance", "marital_status"]
     texts += ["religion", "diagnosis"] if release.version == 3 else []
     columns = {"subject_id": ID, "hadm_id": ID, "admittime": TIME, "dischtime": TIME}
     rows = release.read("admissions", columns | dict.fromkeys(texts, TEXT))
     rows = _identified(release, "admissions", rows, "hadm_id").rename(columns=NAMES)
     rows = release.drop(rows, rows["time"].isna(), "admissions", "no admission time")
+    # Some discharges precede their admission, and must not make a case its own history.
+    rows["complete_at"] = rows["complete_at"].mask(rows["complete_at"] < rows["time"], rows["time"])
     rows = with_age_and_gender(rows, patients, release, "admissions")
     return rows.iloc[np.lexsort((rows["case"], rows["time"], rows["patient"]))].reset_index(
         drop=True

@@ -59,13 +59,8 @@ def latest_before(cases: pd.DataFrame, facts: pd.DataFrame, days: float | None) 
 def disease_facts(codes: pd.DataFrame, admissions: pd.DataFrame) -> pd.DataFrame:
     """Diagnoses cut to three characters. They are assigned at discharge, and known from then."""
     facts = codes.assign(code=recode(codes["code"], lambda code: code[: code.index(":") + 4]))
-    return facts[["case", "code"]].merge(_discharges(admissions), on="case").drop(columns="case")
-
-
-def _discharges(admissions: pd.DataFrame) -> pd.DataFrame:
-    # Some discharges precede their admission, and must not make a case its own history.
-    time = admissions["end"].mask(admissions["end"] < admissions["time"], admissions["time"])
-    return admissions[["case", "patient"]].assign(time=time)
+    discharges = admissions[["case", "patient"]].assign(time=admissions["complete_at"])
+    return facts[["case", "code"]].merge(discharges, on="case").drop(columns="case")
 
 
 def prescribed_classes(

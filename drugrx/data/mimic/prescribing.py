@@ -6,7 +6,13 @@ import pandas as pd
 
 from drugrx.data.cohort import RESERVED, About, Cohort
 from drugrx.data.mimic import selection
-from drugrx.data.mimic.admissions import DEMOGRAPHICS, read_admissions, read_codes, read_patients
+from drugrx.data.mimic.admissions import (
+    DEMOGRAPHICS,
+    IDS_AND_TIMES,
+    read_admissions,
+    read_codes,
+    read_patients,
+)
 from drugrx.data.mimic.categories import labelled, stacked
 from drugrx.data.mimic.measurements import Measurement, body_measurements, lab_values
 from drugrx.data.mimic.past import disease_facts, facts_before, prescribed_classes
@@ -55,7 +61,7 @@ class Prescribing(MimicSource):
         orders = prescribed_classes(release, stays, self.classes, self.exceptions)
         untreated = ~cases["case"].isin(orders["case"])
         cases = release.drop(cases, untreated, "admissions", "no drug of the classes")
-        cases = cases[["case", "patient", "time", *DEMOGRAPHICS]]
+        cases = cases[[*IDS_AND_TIMES, *DEMOGRAPHICS]]
         if self.labs:
             cases = cases.assign(**lab_values(release, cases, self.labs, self.lab_days))
         if self.measurements:

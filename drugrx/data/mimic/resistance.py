@@ -55,9 +55,11 @@ class Resistance(MimicSource):
             raise nobody_left(release)
 
         stays = stays[stays["patient"].isin(cases["patient"])]
-        latest = past.latest_before(
-            cases, stays[["patient", "time", "end", "ethnicity", "insurance"]], None
+        # The latest admission may lie inside a longer one.
+        begun = stays[["patient", "time", "ethnicity", "insurance"]].assign(
+            end=stays.groupby("patient")["complete_at"].cummax()
         )
+        latest = past.latest_before(cases, begun, None)
         inpatient = latest.pop("end") > cases["time"]
         cases = cases.assign(**latest, setting=np.where(inpatient, "inpatient", "outpatient"))
         outcomes = tests[tests["case"].isin(cases["case"])].groupby(["case", "drug"])["label"].max()

@@ -47,9 +47,8 @@ CATEGORIES = {
     "admission_type_id": "admission_type",
     "admission_source_id": "admission_source",
     "medical_specialty": "specialty",
-    "max_glu_serum": "glucose",
-    "A1Cresult": "hba1c",
 }
+TESTS = {"max_glu_serum": "glucose", "A1Cresult": "hba1c"}  # taken at any time during the stay
 BANDS = ["age", "weight"]
 PAST_YEAR = ["number_outpatient", "number_emergency", "number_inpatient"]
 STAY = ["time_in_hospital", "num_lab_procedures", "num_procedures", "number_diagnoses"]
@@ -63,7 +62,7 @@ class Diabetes130(Source):
     url: str = URL
     classes: dict[str, list[str]] = field(default_factory=lambda: dict(CLASSES))
     treated_only: bool = True
-    whole_stay: bool = True
+    whole_stay: bool = False
 
     def files(self) -> list[Path]:
         folder = locate("diabetes130", self.path, self.url, CHECKSUMS)
@@ -71,7 +70,7 @@ class Diabetes130(Source):
 
     def read(self) -> Cohort:
         [file] = self.files()
-        types = dict.fromkeys([*CATEGORIES, *BANDS, *DIAGNOSES, *MEDICINES], pa.string())
+        types = dict.fromkeys([*CATEGORIES, *TESTS, *BANDS, *DIAGNOSES, *MEDICINES], pa.string())
         types |= dict.fromkeys(["encounter_id", "patient_nbr", *PAST_YEAR, *STAY], pa.int64())
         rows = read_release(file, types, missing="?")
         for medicine in MEDICINES:
@@ -86,9 +85,11 @@ class Diabetes130(Source):
         cases["earlier_encounters"] = rows.groupby("patient").cumcount()
         outcomes, coded = self._outcomes(rows), _diagnoses(rows)
         events = [_recent_drugs(rows, outcomes), _recent_doses(rows), _disease_history(rows, coded)]
+        late = []
         if self.whole_stay:
-            cases[STAY] = rows[STAY]
-            cases["diagnosis"] = rows["case"].map(_main_diagnoses(coded))
+            stay = rows[[*TESTS, *STAY]].rename(columns=TESTS)
+            stay["diagnosis"] = rows["case"].map(_main_diagnoses(coded))
+            cases, late = cases.join(stay), [*stay.columns, "icd"]
             events.append(_own_codes(coded))
         flow = [FlowStep("read", "encounters read", len(rows))]
         if self.treated_only:
@@ -102,7 +103,7 @@ class Diabetes130(Source):
             ]
         # Ids follow the calendar across patients: troglitazone, withdrawn in 2000, occurs only
         # among the lowest, and rosiglitazone falls off among the highest, as it did in 2007.
-        about = About(holdout="patients", clock="calendar", flow=flow)
+        about = About(holdout="patients", clock="calendar", at_discharge=late, flow=flow)
         return Cohort.build(cases, outcomes, pd.concat(events), about=about)
 
     def _outcomes(self, rows: pd.DataFrame) -> pd.DataFrame:

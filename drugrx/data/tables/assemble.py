@@ -142,7 +142,14 @@ class Reader:
         elif self.infer:
             _refuse_unmapped_patients(found)
         if (time := found.pop("time", None)) and time.filled.any():
-            table["time"] = values.times(time, self.style.time_format)
+            table["time"] = values.times(time.complete(), self.style.time_format)
+        if (end := found.pop("complete_at", None)) and end.filled.any() and "time" in table:
+            table["complete_at"] = values.times(end, self.style.time_format)
+            if len({np.asarray(table[name]).dtype for name in ("time", "complete_at")}) > 1:
+                raise InputError(
+                    f"{path}: the column '{end.header}' and the cases' times must both hold "
+                    "dates, or both numbers."
+                )
         for name, column in found.items():
             if name in RESERVED:
                 table[name] = values.flags(column)

@@ -12,7 +12,7 @@ from drugrx.data.tables.attributes import AttributeType
 from drugrx.data.tables.column import Style
 from drugrx.data.tables.files import SUFFIXES
 from drugrx.data.tables.header import header_key
-from drugrx.errors import InputError
+from drugrx.errors import InputError, unknown
 from drugrx.paths import data_dir
 
 
@@ -26,6 +26,7 @@ class Tables(Source):
     numbers: list[str] = field(default_factory=list)
     categories: list[str] = field(default_factory=list)
     ignore: list[str] = field(default_factory=list)
+    at_discharge: list[str] = field(default_factory=list)
     unknown_cases: Literal["refuse", "drop"] = "refuse"
     merge_drugs: bool = True
     clock: Literal["calendar", "per_patient"] = "calendar"
@@ -70,7 +71,17 @@ class Tables(Source):
         if cohort.outcomes.empty:
             raise InputError(f"{administrations} has no row to learn from.")
         cohort = cohort.preferring(self.preference, self.second_line)
-        return replace(cohort, about=replace(cohort.about, clock=self.clock))
+        late = _inputs(cohort, [ours.get(header_key(name), name) for name in self.at_discharge])
+        return replace(cohort, about=replace(cohort.about, clock=self.clock, at_discharge=late))
+
+
+def _inputs(cohort: Cohort, names: list[str]) -> list[str]:
+    """The attributes and kinds of event that are meant, however they are spelled."""
+    inputs = cohort.attributes + cohort.event_kinds
+    for name in names:
+        if header_key(name) not in map(header_key, inputs):
+            raise unknown("attribute or kind of event in dataset.at_discharge:", name, inputs)
+    return [name for name in inputs if header_key(name) in map(header_key, names)]
 
 
 def _matches(folder: Path, name: str) -> list[Path]:

@@ -94,7 +94,6 @@ def flags(column: Column) -> np.ndarray:
 
 def times(column: Column, time_format: str | None) -> np.ndarray:
     """Dates as UTC where they have a zone. Plain numbers, such as a visit's, only give an order."""
-    column.complete()
     if time_format is None and is_number(column.values).all():
         return numbers(column)
     if time_format is None:

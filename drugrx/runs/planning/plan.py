@@ -195,6 +195,7 @@ def _planned(point: Point, inputs: _Inputs) -> _Planned:
         data=data,
         simulated=about.simulated,
         target=about.target,
+        at_discharge=subset.discharge_inputs(about),
         config=strict({k: v for k, v in config.items() if k not in ("cluster", "wandb", "sweep")}),
     )
     return _Planned(point, spec, header)
