@@ -138,7 +138,8 @@ def _known_at_start(events: csr_array, history: csr_array, schema: Schema) -> cs
     late = np.zeros(schema.n_events, bool)
     for kind in schema.earlier_only:
         late[schema.event_columns(kind)] = True
-    return ones_at(*(events * ~late + history @ (events * late)).nonzero(), events.shape)
+    rows, columns = (events * ~late + history @ (events * late)).nonzero()
+    return ones_at(rows, columns, events.shape)
 
 
 def _recoded(column: pd.Series, values: list[str]) -> np.ndarray:

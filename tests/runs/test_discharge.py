@@ -41,6 +41,9 @@ def test_a_deployed_admission_shows_the_codes_of_earlier_ones_alone(real_data, v
     codes["code"] = (
         "ICD" + codes.get("icd_version", "9") + ":" + codes.filter(like="_code").iloc[:, 0]
     )
+    if version == 4:  # a few orders start after the discharge
+        last = pd.DataFrame(read_csv(folder, "prescriptions")).groupby("hadm_id")["starttime"].max()
+        stays["dischtime"] = stays["dischtime"].combine(stays["hadm_id"].map(last).fillna(""), max)
     pairs = stays.merge(stays, on="subject_id", suffixes=("", "_then"))
     pairs = pairs[pairs["dischtime_then"] <= pairs["admittime"]].sort_values("admittime_then")
     pairs = pairs.groupby("hadm_id").tail(16)[["hadm_id", "hadm_id_then"]]
@@ -96,7 +99,9 @@ def test_a_prediction_ignores_a_cases_own_codes_and_uses_earlier_ones(tmp_path):
         events = pd.DataFrame({"case": cases["case"].iloc[coded], "kind": "icd", "code": "E11"})
         given = pd.DataFrame({"case": cases["case"].iloc[:1], "drug": "heparin"})
         files = hospital.save(tmp_path / "new", cases=cases, administrations=given, events=events)
-        return advisor.predict(advisor.read(*files)).table.set_index("drug")["probability"].to_dict()
+        return (
+            advisor.predict(advisor.read(*files)).table.set_index("drug")["probability"].to_dict()
+        )
 
     assert scores([1]) != scores([0]) == scores([0, 1])
 

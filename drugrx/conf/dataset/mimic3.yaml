@@ -32,6 +32,6 @@ drugs: 91  # the commonest; null: all
 drug_source: inputevents  # inputevents, prescriptions or emar (MIMIC-IV only)
 # Input events, as ids, ranges or categories of D_ITEMS; []: all. Item 30140 is labelled N/A.
 items: [30001-30139, 30141-30405, 220000-229999]
-diluents: false  # prescriptions: keep rows of the type BASE
-emar_given: [administered, applied, started, restarted, flushed]  # words, unless with "not"
+diluents: false  # true keeps carriers and plain fluids, and prescriptions of the type BASE
+emar_given: [administered, applied, started, restarted]  # words, unless with "not"
 synonyms: {}  # more names of one drug, as {main name: [other, other]}

@@ -15,6 +15,7 @@ classes:  # words in a prescription's name; * stands for any letters
   sulfonylurea: [glipizide, glyburide, glimepiride, gliclazide, tolbutamide, chlorpropamide]
   tzd: ["*glitazone", actos, avandia]
 exceptions: [insulin syringe, hyperkalemia]  # names with these words are in no class
+local_products: false  # true also counts eye drops, creams, inhalations and the like
 
 labs: {creatinine: [50912, 52546], glucose: [50931, 52569]}  # item ids in labevents
 lab_days: 90  # how old a lab value may be

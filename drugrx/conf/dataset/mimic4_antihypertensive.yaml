@@ -20,6 +20,7 @@ classes:
      furosemide, indapamide, metolazone, spironolactone, torsemide, triamterene]
   hydrochlorothiazide: [hydrochlorothiazide, hctz]
 exceptions: []
+local_products: false
 
 labs: {}
 lab_days: 90

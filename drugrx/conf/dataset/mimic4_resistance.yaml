@@ -12,7 +12,7 @@ second_line: [ciprofloxacin, levofloxacin]
 intermediate: resistant  # what the result I counts as: resistant, susceptible or unknown
 result_days: 5  # how long a result is taken to need, where MIMIC does not say when it came back
 windows: [7, 14, 30, 90, 180, 730]  # where each time window ends, in days before the culture
-exposures:  # earlier prescriptions, by words in their names; * stands for any letters
+exposures:  # earlier systemic prescriptions, by words in their names; * stands for any letters
   aminoglycoside: [amikacin, gentamicin, tobramycin]
   carbapenem: ["*penem"]
   cephalosporin: ["cef*", "ceph*"]

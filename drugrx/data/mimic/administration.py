@@ -1,6 +1,7 @@
 """The main job: admissions × the drugs given during them."""
 
-from dataclasses import dataclass, field
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 import numpy as np
@@ -13,12 +14,15 @@ from drugrx.data.mimic.admissions import (
     DEMOGRAPHICS,
     IDS_AND_TIMES,
     commonest,
+    complete_after,
     read_admissions,
     read_codes,
     read_patients,
 )
-from drugrx.data.mimic.categories import labelled, recode, stacked
+from drugrx.data.mimic.categories import labelled, per_value, recode, stacked
+from drugrx.data.mimic.coverage import Gap, uncharted_cells
 from drugrx.data.mimic.doses import total_doses
+from drugrx.data.mimic.products import is_no_drug, is_plain_fluid
 from drugrx.data.mimic.release import Release
 from drugrx.data.mimic.scan import ID, Among
 from drugrx.data.mimic.source import MimicSource, nobody_left
@@ -56,7 +60,7 @@ class Administration(MimicSource):
         record = self._record()
         return [
             *record.tables(self.release),
-            *record.dictionaries,
+            *record.other_tables,
             *(["diagnoses_icd"] if self._needs_diagnoses() else []),
             *(["procedures_icd"] if self.procedures != 0 else []),
         ]
@@ -65,7 +69,7 @@ class Administration(MimicSource):
         admissions = read_admissions(release, read_patients(release))
         codes = read_codes(release, "diagnoses_icd") if self._needs_diagnoses() else None
         admissions = self._with_conditions(admissions, codes)
-        cases, given = self._cases_and_drugs(release, admissions)
+        cases, given, gaps = self._cases_and_drugs(release, admissions)
         scored = cases.loc[~cases["history_only"], "case"]
 
         rare = ~commonest(given, "drug", scored, self.drugs)
@@ -80,6 +84,12 @@ class Administration(MimicSource):
         drugs = pd.DataFrame(
             {"drug": ids, "name": ids.mask(ids.str.fullmatch(rf"{drug_tables.UNLISTED_ITEM}\d+"))}
         )
+
+        uncharted = uncharted_cells(gaps, cases["case"], drugs["drug"])
+        for gap, cells in zip(gaps, uncharted, strict=True):
+            own = cells[cells["case"].isin(scored)].merge(outcomes, "left_anti")
+            if len(own):
+                release.note("uncharted", None, f"cells unknown, {gap.why}", len(own))
 
         events = []
         if codes is not None and self.diagnoses != 0:
@@ -99,6 +109,7 @@ class Administration(MimicSource):
                 graph_events=[kind for kind in self.graph_events if kind in kinds],
                 at_discharge=[*billed, *sorted(kinds)],
             ),
+            pd.concat(uncharted) if uncharted else None,
         )
 
     def _check(self) -> None:
@@ -141,7 +152,7 @@ class Administration(MimicSource):
 
     def _cases_and_drugs(
         self, release: Release, admissions: pd.DataFrame
-    ) -> tuple[pd.DataFrame, pd.DataFrame]:
+    ) -> tuple[pd.DataFrame, pd.DataFrame, list[Gap]]:
         """Draw the cohort among the admissions that the record of drugs covers.
 
         Only reading the record shows which those are, so it is read for a draw with a margin, and
@@ -155,11 +166,20 @@ class Administration(MimicSource):
             raise nobody_left(release)
         likely = eligible["lot"] <= record.margin * self._draw(eligible)["lot"].max()
         wanted = self._with_history(admissions, eligible[likely])
-        tables = _read(release, record, admissions["case"], wanted)
+        tables, pairs = _read(release, record, admissions["case"], wanted)
+        gaps = record.gaps(release, pairs, self._names)
 
         covered = admissions["case"][np.any([seen.seen for _, seen in tables.values()], axis=0)]
         why = f"no row in {self.drug_source}, so their drugs are unknown"
         eligible = release.drop(eligible, ~eligible["case"].isin(covered), "admissions", why)
+        for gap in gaps:
+            if (
+                not gap.charted
+            ):  # scored on their positives alone, they would make drugs look common
+                blind = eligible["case"].isin(gap.cases)
+                eligible = release.drop(eligible, blind, "admissions", gap.why)
+        if eligible.empty:
+            raise nobody_left(release)
         drawn = self._draw(eligible)
         release.drop(eligible, ~eligible["case"].isin(drawn["case"]), "admissions", "not drawn")
         scored, kept = admissions["case"].isin(drawn["case"]), self._with_history(admissions, drawn)
@@ -168,7 +188,7 @@ class Administration(MimicSource):
             "counted", "admissions", "earlier ones brought back as history", (kept & ~scored).sum()
         )
         if (kept & ~wanted).any():
-            tables = _read(release, record, admissions["case"], kept)
+            tables, _ = _read(release, record, admissions["case"], kept)
 
         parts = []
         for table in list(tables):
@@ -180,14 +200,33 @@ class Administration(MimicSource):
                 release.note("dropped", table, "dropped, admission empty or unknown", among.strays)
             outside = release.rows[table] - among.strays - len(rows)
             release.note("dropped", table, "dropped, admission outside the cohort", outside)
-            rows = record.given(release, table, rows)[["case", "drug", "amount", "unit"]]
-            rows = release.drop(rows, rows["drug"].isna(), table, "no drug name")
+            rows = record.given(release, table, rows)
+            if "time" in rows:
+                cases = complete_after(cases, rows)
+            rows = self._drugs(release, table, rows[["case", "drug", "amount", "unit"]])
+            for gap in gaps:
+                if gap.table == table and gap.charted:
+                    rows = release.drop(rows, ~rows["drug"].isin(gap.charted), table, gap.why)
             parts.append(rows)
         given = stacked(parts)
         labels = given["drug"].cat.categories
-        names = drug_names(labels[given["drug"].value_counts(sort=False) > 0], self.synonyms)
+        names = self._names(labels[given["drug"].value_counts(sort=False) > 0])
         release.flow += merging_step(names, self.drug_source)
-        return cases, given.assign(drug=recode(given["drug"], names.get))
+        gaps = [replace(gap, charted={names[x] for x in gap.charted if x in names}) for gap in gaps]
+        return cases, given.assign(drug=recode(given["drug"], names.get)), gaps
+
+    def _names(self, labels: Iterable[str]) -> dict[str, str]:
+        return drug_names(filter(self._keeps, labels), self.synonyms)
+
+    def _keeps(self, label: str) -> bool:
+        return not is_no_drug(label) and (self.diluents or not is_plain_fluid(label))
+
+    def _drugs(self, release: Release, table: str, rows: pd.DataFrame) -> pd.DataFrame:
+        rows = release.drop(rows, rows["drug"].isna(), table, "no drug name")
+        other = per_value(rows["drug"], is_no_drug, False)
+        rows = release.drop(rows, other, table, "a flush, a feed or a volume of intake")
+        kept = per_value(rows["drug"], self._keeps, False)
+        return release.drop(rows, ~kept, table, "a carrier or plain fluid")
 
     def _with_history(self, admissions: pd.DataFrame, drawn: pd.DataFrame) -> pd.Series:
         """The mask of the admissions drawn and of those before them."""
@@ -202,12 +241,15 @@ class Administration(MimicSource):
 
 def _read(
     release: Release, record: drug_tables.DrugRecord, cases: pd.Series, wanted: pd.Series
-) -> dict[str, tuple[pd.DataFrame, Among]]:
-    tables = {}
+) -> tuple[dict[str, tuple[pd.DataFrame, Among]], dict[str, pd.DataFrame]]:
+    """Each table's wanted rows with their filter, and the pairs of its census."""
+    tables, pairs = {}, {}
     for table, columns in record.tables(release.version).items():
-        among = Among("hadm_id", cases, wanted)
-        tables[table] = release.read(table, {"hadm_id": ID, **columns}, among), among
-    return tables
+        among, census = Among("hadm_id", cases, wanted), record.census(release)
+        tables[table] = release.read(table, {"hadm_id": ID, **columns}, among, census=census), among
+        if census:
+            pairs[table] = census.pairs
+    return tables, pairs
 
 
 def _events(codes: pd.DataFrame, kind: str, scored: pd.Series, limit: int | None) -> pd.DataFrame:

@@ -41,6 +41,12 @@ def read_admissions(release: Release, patients: pd.DataFrame) -> pd.DataFrame:
     )
 
 
+def complete_after(cases: pd.DataFrame, rows: pd.DataFrame) -> pd.DataFrame:
+    """No case is complete before the `time` of its last row, which can follow its discharge."""
+    last = rows.groupby("case")["time"].max().reindex(cases["case"]).to_numpy()
+    return cases.assign(complete_at=cases["complete_at"].mask(cases["complete_at"] < last, last))
+
+
 def with_age_and_gender(
     rows: pd.DataFrame, patients: pd.DataFrame, release: Release, table: str
 ) -> pd.DataFrame:

@@ -2,7 +2,7 @@
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -10,20 +10,27 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from drugrx.data.mimic.categories import per_value
+from drugrx.data.mimic.categories import per_value, recode
+from drugrx.data.mimic.coverage import Gap, charted_by_system, with_silent_stay
 from drugrx.data.mimic.doses import parse_dose
 from drugrx.data.mimic.patterns import has_word
 from drugrx.data.mimic.release import Release
-from drugrx.data.mimic.scan import ID, NUMBER, TEXT, TIME
+from drugrx.data.mimic.scan import ID, NUMBER, TEXT, TIME, Census
 from drugrx.data.spelling import lowered
 from drugrx.errors import unknown
 
 Columns = Mapping[str, pa.DataType]
+Namer = Callable[[Iterable[str]], dict[str, str]]
+"""Gives the name of each label that is a drug's."""
 UNLISTED_ITEM = "item "
+REWRITTEN = "Rewritten"
+SYSTEMS = {"inputevents_cv": "CareVue", "inputevents_mv": "MetaVision"}
+FREE_TEXT_ITEMS = range(40_000, 220_000)
+"""What CareVue's nurses typed for one patient, antibiotics among it."""
 
 
 class DrugRecord(ABC):
-    dictionaries: ClassVar[list[str]] = []
+    other_tables: ClassVar[list[str]] = []
     margin: ClassVar[float] = 1.25
     """How many admissions to read for each one wanted, since the record lacks some."""
 
@@ -33,7 +40,18 @@ class DrugRecord(ABC):
 
     @abstractmethod
     def given(self, release: Release, table: str, rows: pd.DataFrame) -> pd.DataFrame:
-        """Keep the rows that mean a drug was given, with the source's label as `drug`."""
+        """Keep the rows that mean a drug was given, with the source's label as `drug`.
+
+        A record that is not confined to the stay adds each row's `time`.
+        """
+
+    def census(self, release: Release) -> Census | None:
+        """What `gaps` needs to know of a whole table."""
+        return None
+
+    def gaps(self, release: Release, pairs: Mapping[str, pd.DataFrame], name: Namer) -> list[Gap]:
+        """What it does not chart, from each table's census."""
+        return []
 
 
 @dataclass
@@ -49,7 +67,7 @@ class PharmacyOrders(DrugRecord):
             release.note(
                 "counted", table, "stop precedes start (not a reason to drop)", reversed_times
             )
-        rows = rows.drop(columns=["starttime", "stoptime"])
+        rows = rows.drop(columns="stoptime").rename(columns={"starttime": "time"})
         if not self.diluents:
             rows = release.drop(rows, rows["drug_type"] == "BASE", table, "diluent")
         amount = per_value(rows["dose_val_rx"], parse_dose, np.nan)
@@ -59,23 +77,35 @@ class PharmacyOrders(DrugRecord):
 @dataclass
 class Emar(DrugRecord):
     words: list[str]
+    other_tables: ClassVar[list[str]] = ["icustays"]
     margin = 3.0
 
     def tables(self, version: int) -> dict[str, Columns]:
-        return {"emar": {"medication": TEXT, "event_txt": TEXT}}
+        return {"emar": {"charttime": TIME, "medication": TEXT, "event_txt": TEXT}}
 
     def given(self, release: Release, table: str, rows: pd.DataFrame) -> pd.DataFrame:
         positive, negative = has_word(self.words), has_word(["not"])
         given = per_value(rows["event_txt"], lambda e: positive(e) and not negative(e), False)
         rows = release.drop(rows, ~given, table, "not given")
         no_unit = pd.Categorical.from_codes(np.full(len(rows), -1), pd.Index([], dtype="str"))
-        return rows.assign(drug=rows["medication"], amount=np.nan, unit=no_unit)
+        rows = rows.rename(columns={"medication": "drug", "charttime": "time"})
+        return rows.assign(amount=np.nan, unit=no_unit)
+
+    def census(self, release: Release) -> Census:
+        return Census("charttime", self._stays(release)["hadm_id"])
+
+    def gaps(self, release: Release, pairs: Mapping[str, pd.DataFrame], name: Namer) -> list[Gap]:
+        cases = with_silent_stay(self._stays(release), pairs["emar"])
+        return [Gap("emar", cases, (), "eMAR does not cover one of their ICU stays")]
+
+    def _stays(self, release: Release) -> pd.DataFrame:
+        return release.read("icustays", {"hadm_id": ID, "intime": TIME, "outtime": TIME})
 
 
 @dataclass
 class InputEvents(DrugRecord):
     items: list[int | str]
-    dictionaries: ClassVar[list[str]] = ["d_items"]
+    other_tables: ClassVar[list[str]] = ["d_items"]
 
     def tables(self, version: int) -> dict[str, Columns]:
         carevue = {"itemid": ID, "amount": NUMBER, "amountuom": TEXT}
@@ -86,17 +116,58 @@ class InputEvents(DrugRecord):
 
     def given(self, release: Release, table: str, rows: pd.DataFrame) -> pd.DataFrame:
         if "statusdescription" in rows:
-            rows = release.drop(rows, rows["statusdescription"] == "Rewritten", table, "rewritten")
-        listed = release.read("d_items", {"itemid": ID, "label": TEXT, "category": TEXT})
-        listed = listed.drop_duplicates("itemid").set_index("itemid")
-        chosen = self._chooser(listed["category"].dropna().astype("str"))
-        item, ids = pd.factorize(rows["itemid"])
-        labels = listed["label"].dropna().to_dict()
-        names = [labels.get(i, f"{UNLISTED_ITEM}{i}") if chosen(i) else None for i in ids]
-        codes, distinct = pd.factorize(pd.Series(names, dtype="str"))
-        drug = pd.Categorical.from_codes(codes[item], distinct)
+            rows = release.drop(rows, rows["statusdescription"] == REWRITTEN, table, "rewritten")
+        drug = self._labels(self._dictionary(release), rows["itemid"])
         rows = rows.assign(drug=drug, unit=rows["amountuom"])
         return release.drop(rows, drug.isna(), table, "not among the chosen items")
+
+    def census(self, release: Release) -> Census | None:
+        census = Census("itemid", unless={"statusdescription": REWRITTEN})
+        return census if release.version == 3 else None
+
+    def gaps(self, release: Release, pairs: Mapping[str, pd.DataFrame], name: Namer) -> list[Gap]:
+        if not pairs:
+            return []
+        dictionary, standard, used = self._dictionary(release), {}, {}
+        for table, rows in pairs.items():
+            linked = dictionary.index[dictionary["linksto"] == table]
+            items = pd.Series(linked.union(rows["itemid"].unique()))
+            standard[table] = self._labels(dictionary, items[~items.isin(FREE_TEXT_ITEMS)])
+            used[table] = self._labels(dictionary, rows["itemid"])
+        every = [*standard.values(), *used.values()]
+        names = name({label for labels in every for label in labels.cat.categories})
+        charted = charted_by_system(
+            {table: set(recode(standard[table], names.get).dropna()) for table in pairs},
+            {
+                table: pd.DataFrame(
+                    {"case": rows["hadm_id"], "drug": recode(used[table], names.get)}
+                )
+                for table, rows in pairs.items()
+            },
+        )
+        return [
+            Gap(
+                table,
+                rows["hadm_id"].unique(),
+                {label for label, drug in names.items() if drug in charted[table]},
+                f"not charted by {SYSTEMS[table]}",
+            )
+            for table, rows in pairs.items()
+        ]
+
+    def _dictionary(self, release: Release) -> pd.DataFrame:
+        texts = dict.fromkeys(["label", "category", "linksto"], TEXT)
+        listed = release.read("d_items", {"itemid": ID, **texts})
+        return listed.drop_duplicates("itemid").set_index("itemid")
+
+    def _labels(self, dictionary: pd.DataFrame, items: pd.Series) -> pd.Series:
+        """Missing for an item that is not chosen."""
+        chosen = self._chooser(dictionary["category"].dropna().astype("str"))
+        item, ids = pd.factorize(items)
+        labels = dictionary["label"].dropna().to_dict()
+        names = [labels.get(i, f"{UNLISTED_ITEM}{i}") if chosen(i) else None for i in ids]
+        codes, distinct = pd.factorize(pd.Series(names, dtype="str"))
+        return pd.Series(pd.Categorical.from_codes(codes[item], distinct), index=items.index)
 
     def _chooser(self, categories: pd.Series) -> Callable[[int], bool]:
         ranges, by_category = [], set()

@@ -10,6 +10,7 @@ import pandas as pd
 
 from drugrx.data.mimic.categories import per_value, recode
 from drugrx.data.mimic.patterns import has_word
+from drugrx.data.mimic.products import is_local_product, is_local_route
 from drugrx.data.mimic.release import Release
 from drugrx.data.mimic.scan import ID, TEXT, TIME, Among
 
@@ -68,21 +69,26 @@ def prescribed_classes(
     admissions: pd.DataFrame,
     classes: Mapping[str, list[str]],
     exceptions: list[str],
+    local_products: bool = False,
 ) -> pd.DataFrame:
     """Facts with their admission as `case`: a row for each prescription and class that it is in."""
-    columns = {"hadm_id": ID, "starttime": TIME, "drug": TEXT}
+    columns = {"hadm_id": ID, "starttime": TIME, "drug": TEXT, "route": TEXT}
     rows = release.read("prescriptions", columns, Among("hadm_id", admissions["case"]))
     release.note_rows("prescriptions")
     rows, names = rows[~per_value(rows["drug"], has_word(exceptions), False)], sorted(classes)
     members = [np.flatnonzero(per_value(rows["drug"], has_word(classes[n]), False)) for n in names]
-    rows = rows.iloc[np.concatenate([np.empty(0, int), *members])]
+    codes = np.repeat(np.arange(len(names)), [len(found) for found in members])
+    rows = rows.iloc[np.concatenate([np.empty(0, int), *members])].assign(code=codes)
+    if not local_products:
+        local = per_value(rows["drug"], is_local_product, False)
+        local |= per_value(rows["route"], is_local_route, False)
+        rows = release.drop(rows, local, "prescriptions", "a local product, such as eye drops")
     release.note(
         "counted",
         "prescriptions",
         "in a class, and of a patient who may qualify",
         rows.index.nunique(),
     )
-    codes = np.repeat(np.arange(len(names)), [len(found) for found in members])
     stays = admissions.set_index("case").loc[rows["hadm_id"]]
     started = rows["starttime"].to_numpy() + (LAST_MOMENT if release.version == 3 else 0 * DAY)
     return pd.DataFrame(
@@ -91,6 +97,6 @@ def prescribed_classes(
             "patient": stays["patient"].to_numpy(),
             # Orders can be dated before their admission, and must not become its own history.
             "time": np.maximum(started, stays["time"].to_numpy()),
-            "code": pd.Categorical.from_codes(codes, pd.Index(names, dtype="str")),
+            "code": pd.Categorical.from_codes(rows["code"], pd.Index(names, dtype="str")),
         }
     )

@@ -9,6 +9,7 @@ from drugrx.data.mimic import selection
 from drugrx.data.mimic.admissions import (
     DEMOGRAPHICS,
     IDS_AND_TIMES,
+    complete_after,
     read_admissions,
     read_codes,
     read_patients,
@@ -28,6 +29,7 @@ class Prescribing(MimicSource):
 
     classes: dict[str, list[str]]
     exceptions: list[str] = field(default_factory=list)
+    local_products: bool = False
     codes: list[str] = field(default_factory=list)
     labs: dict[str, list[int]] = field(default_factory=dict)
     lab_days: int = positive(90)
@@ -58,10 +60,12 @@ class Prescribing(MimicSource):
             cases = release.drop(cases, ~so_far[cases.index], "admissions", "none of the codes yet")
         stays = stays[stays["patient"].isin(cases["patient"])]
 
-        orders = prescribed_classes(release, stays, self.classes, self.exceptions)
+        orders = prescribed_classes(
+            release, stays, self.classes, self.exceptions, self.local_products
+        )
         untreated = ~cases["case"].isin(orders["case"])
         cases = release.drop(cases, untreated, "admissions", "no drug of the classes")
-        cases = cases[[*IDS_AND_TIMES, *DEMOGRAPHICS]]
+        cases = complete_after(cases, orders)[[*IDS_AND_TIMES, *DEMOGRAPHICS]]
         if self.labs:
             cases = cases.assign(**lab_values(release, cases, self.labs, self.lab_days))
         if self.measurements:

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from drugrx.data.flow import FlowStep, StepKind
 from drugrx.data.mimic.categories import recode
-from drugrx.data.mimic.scan import TEXT, USE_THE_ORIGINAL, Among, read_header, scan
+from drugrx.data.mimic.scan import TEXT, USE_THE_ORIGINAL, Among, Census, read_header, scan
 from drugrx.errors import InputError
 
 TITLES = {3: "MIMIC-III", 4: "MIMIC-IV"}
@@ -52,12 +52,19 @@ class Release:
             )
         return self._files[table]
 
-    def read(self, table: str, columns: Mapping[str, pa.DataType], *keep: Among) -> pd.DataFrame:
+    def read(
+        self,
+        table: str,
+        columns: Mapping[str, pa.DataType],
+        *keep: Among,
+        census: Census | None = None,
+    ) -> pd.DataFrame:
         """Text comes as trimmed categories, and an empty id as -1."""
         file = self.file(table)
         header = read_header(file)
         actual = {name: _column(name, header, file) for name in columns}
-        found, self.rows[table] = scan(file, {actual[n]: columns[n] for n in columns}, keep)
+        wanted = {actual[name]: kind for name, kind in columns.items()}
+        found, self.rows[table] = scan(file, wanted, keep, census)
         frame = {}
         for name, kind in columns.items():
             values = found[actual[name]]

@@ -25,6 +25,8 @@ from drugrx.errors import InputError, unknown
 from drugrx.settings import positive
 
 TABLE = "microbiologyevents"
+NO_ORGANISM = wildcards(["cancel*", "negative*", "no growth*", "positive"])
+"""What `org_name` holds when a test has found none, or does not say which."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -82,7 +84,8 @@ class Resistance(MimicSource):
             columns |= {"micro_specimen_id": ID, "storedate": TIME, "storetime": TIME}
         rows = release.read(TABLE, columns)
         release.note_rows(TABLE)
-        rows = release.drop(rows, rows["org_name"].isna(), TABLE, "no organism")
+        nothing = per_value(rows["org_name"], lambda n: bool(NO_ORGANISM.match(lowered(n))), True)
+        rows = release.drop(rows, nothing, TABLE, "no organism")
         time = rows["charttime"].fillna(rows["chartdate"])
         rows = release.drop(rows.assign(time=time), time.isna(), TABLE, "no date")
         sampled = rows["charttime"].fillna(rows["chartdate"] + past.LAST_MOMENT)

@@ -55,21 +55,65 @@ class Among:
         return self._seen[:-1]
 
 
+class Census:
+    """The distinct pairs of admission and `column` in a whole file, or among some `cases`.
+
+    A row does not count if a column of `unless` holds the text given for it.
+    """
+
+    def __init__(
+        self, column: str, cases: ArrayLike | None = None, unless: Mapping[str, str] | None = None
+    ) -> None:
+        self.column, self._unless = column, unless or {}
+        self._cases = None if cases is None else pd.Index(pd.unique(np.asarray(cases)))
+        self._parts: list[pa.Table] = []
+
+    def counts(self, cases: np.ndarray, block: pa.Table) -> np.ndarray:
+        mask = cases >= 0 if self._cases is None else self._cases.get_indexer(cases) >= 0
+        for name in self._unless.keys() & block.column_names:
+            mask &= (
+                pc.not_equal(block[name], self._unless[name].encode()).fill_null(True).to_numpy()
+            )
+        return mask
+
+    def add(self, cases: np.ndarray, values: pa.ChunkedArray) -> None:
+        self._parts.append(_distinct(pa.table({"hadm_id": cases, self.column: values})))
+
+    @property
+    def pairs(self) -> pd.DataFrame:
+        return _distinct(pa.concat_tables(self._parts)).drop_null().to_pandas()
+
+
+def _distinct(rows: pa.Table) -> pa.Table:
+    return rows.group_by(rows.column_names, use_threads=False).aggregate([])
+
+
 def read_header(file: Path) -> list[str]:
     with _opened(file) as (stream, _):
         return _header(stream)
 
 
 def scan(
-    file: Path, columns: Mapping[str, pa.DataType], keep: Sequence[Among] = ()
+    file: Path,
+    columns: Mapping[str, pa.DataType],
+    keep: Sequence[Among] = (),
+    census: Census | None = None,
 ) -> tuple[pa.Table, int]:
-    """The rows that every filter keeps, and the number of rows in the file."""
+    """The rows that every filter keeps, and the number of rows in the file.
+
+    A census is of one of `columns`, and needs a filter on `hadm_id`.
+    """
     parts, count = [], 0
     for block, rows in _blocks(file, list(columns)):
         count += len(block)
+        ids = {a.column: _typed(file, block, a.column, ID, rows).fill_null(-1) for a in keep}
+        if census:
+            name, cases = census.column, ids["hadm_id"].to_numpy()
+            some = census.counts(cases, block)
+            cells = block.select([name]).filter(some)
+            census.add(cases[some], _typed(file, cells, name, columns[name], rows[some]))
         if keep:
-            ids = [_typed(file, block, among.column, ID, rows).fill_null(-1) for among in keep]
-            wanted = np.all([a.wants(i.to_numpy()) for a, i in zip(keep, ids, strict=True)], axis=0)
+            wanted = np.all([a.wants(ids[a.column].to_numpy()) for a in keep], axis=0)
             block, rows = block.filter(wanted), rows[wanted]
         typed = {name: _typed(file, block, name, kind, rows) for name, kind in columns.items()}
         parts.append(pa.table(typed))

@@ -6,6 +6,7 @@ from datetime import datetime, timedelta
 from functools import cache, partial
 
 from drugrx.data.mimic.simulated.columns import COLUMNS
+from drugrx.data.mimic.simulated.csv_files import ICU_TABLES
 from drugrx.runs.planning.config import source_from
 
 ITEMS = {30047: "Levophed", 221906: "Norepinephrine", 30025: "Heparin", 40001: "ns flush w/ k"}
@@ -58,7 +59,7 @@ def make(folder, version, **tables):
     for table, columns in COLUMNS[version].items():
         header = columns.split()
         rows = [[(DEFAULTS | row).get(c, "") for c in header] for row in tables.get(table, [{}])]
-        module = "" if version == 3 else "icu" if table in ("d_items", "inputevents") else "hosp"
+        module = "" if version == 3 else "icu" if table in ICU_TABLES else "hosp"
         write_csv(folder / module / f"{table}.csv", [header, *rows])
     return folder
 

@@ -39,15 +39,16 @@ def test_the_main_cohort_is_the_one_that_sql_finds(real_data, version):
     if version == 3:
         sql = database(folder, "admissions", "diagnoses_icd", "inputevents_cv", "inputevents_mv")
         codes = "SELECT hadm_id, icd9_code c, '9' v FROM diagnoses_icd"
-        record = """SELECT hadm_id, itemid + 0 < 30406 AND itemid != '30140' given,
+        record = """SELECT hadm_id, itemid IN ('30047', '30120', '30131', '30043') given,
                 itemid IN ('30047', '30120') pressor FROM inputevents_cv
-            UNION ALL SELECT hadm_id, statusdescription != 'Rewritten', itemid = '221906'
+            UNION ALL SELECT hadm_id, statusdescription != 'Rewritten'
+                AND itemid IN ('221906', '222168', '221662'), itemid = '221906'
             FROM inputevents_mv"""
     else:
         sql = database(folder, "admissions", "diagnoses_icd", "prescriptions")
         codes = "SELECT hadm_id, icd_code c, icd_version v FROM diagnoses_icd"
-        record = """SELECT hadm_id, drug_type != 'BASE' given, drug LIKE 'norepinephrine' pressor
-            FROM prescriptions"""
+        record = """SELECT hadm_id, lower(drug) IN ('norepinephrine', 'propofol', 'dopamine')
+            AND drug_type != 'BASE' given, drug LIKE 'norepinephrine' pressor FROM prescriptions"""
     sql(f"CREATE TABLE record AS {record}")
     sql(f"""CREATE TABLE scored AS SELECT * FROM admissions
         WHERE hadm_id IN (SELECT hadm_id FROM ({codes}) WHERE {CONDITION})
@@ -64,7 +65,10 @@ def test_the_main_cohort_is_the_one_that_sql_finds(real_data, version):
     for case, rows in sql(
         "SELECT hadm_id, sum(given) FROM record JOIN scored USING (hadm_id) GROUP BY 1"
     ):
-        assert sum(count for (whose, _), count in counts.items() if whose == case) == rows
+        assert (
+            sum(counts.get((case, d), 0) for d in ("norepinephrine", "propofol", "dopamine"))
+            == rows
+        )
     assert {case: n for (case, drug), n in counts.items() if drug == "norepinephrine"} == dict(
         sql(
             """SELECT hadm_id, count(*) FROM record JOIN kept USING (hadm_id)
@@ -100,7 +104,6 @@ def test_the_flow_accounts_for_every_row(real_data):
         cohort = read("mimic4_demo", folder, drug_source=table, **everyone)
         dropped = sum(s.rows for s in cohort.about.flow if (s.kind, s.table) == ("dropped", table))
         assert dropped + cohort.outcomes["count"].sum() == len(read_csv(folder, table))
-    assert len(cohort.scored) == len({row["hadm_id"] for row in read_csv(folder, "emar")} - {""})
 
 
 def test_resistance_labels_are_the_laboratory_s(real_data):

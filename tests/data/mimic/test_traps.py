@@ -73,18 +73,19 @@ def test_a_drug_is_one_node_in_carevue_and_metavision(tmp_path):
     ("items", "drugs"),
     [
         (None, ["heparin", "norepinephrine"]),
-        ([], ["heparin", "norepinephrine", "ns flush w/ k"]),
-        ([30025, "40000-49999"], ["heparin", "ns flush w/ k"]),
+        ([], ["heparin", "kphos", "norepinephrine"]),
+        ([30025, "40000-49999"], ["heparin", "kphos"]),
         (["medications"], ["norepinephrine"]),
     ],
 )
 def test_the_choice_of_items_is_a_setting(tmp_path, items, drugs):
     listed = [
         {"itemid": 30025, "label": "Heparin"},
-        {"itemid": 40001, "label": "ns flush w/ k"},
+        {"itemid": 40001, "label": "KPhos"},
         {"itemid": 221906, "label": "Norepinephrine", "category": "Medications"},
     ]
-    make(tmp_path, 3, d_items=listed, inputevents_cv=listed[:2], inputevents_mv=listed[2:])
+    rows = {"inputevents_cv": listed[:2], "inputevents_mv": [listed[2] | {"hadm_id": 11}]}
+    make(tmp_path, 3, admissions=[stay(10, 0), stay(11, 50)], d_items=listed, **rows)
     cohort = read("mimic3", tmp_path, **({} if items is None else {"items": items}))
     assert cohort.drugs["drug"].tolist() == drugs
 

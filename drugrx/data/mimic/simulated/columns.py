@@ -36,6 +36,7 @@ COLUMNS = {
         "procedures_icd": "subject_id hadm_id seq_num chartdate icd_code icd_version",
         "d_items": """itemid label abbreviation linksto category unitname param_type lownormalvalue
             highnormalvalue""",
+        "icustays": "subject_id hadm_id stay_id first_careunit last_careunit intime outtime los",
         "inputevents": """subject_id hadm_id stay_id caregiver_id starttime endtime storetime itemid
             amount amountuom rate rateuom orderid linkorderid ordercategoryname
             secondaryordercategoryname ordercomponenttypedescription ordercategorydescription

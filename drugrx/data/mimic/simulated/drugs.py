@@ -47,11 +47,23 @@ class Doses:
         return pd.Categorical.from_codes(self.decoy.astype(int), [real, decoy])
 
 
-def items(cohort: Cohort) -> Rows:
+def unit_stays(stays: pd.DataFrame) -> Rows:
+    """Each admission starts with a day in intensive care."""
+    return {
+        **{name: stays[name] for name in ("subject_id", "hadm_id")},
+        "stay_id": stays["hadm_id"] + 100_000,
+        "intime": stays["time"],
+        "outtime": stays["time"] + np.timedelta64(1, "D"),
+    }
+
+
+def items(cohort: Cohort, version: int) -> Rows:
     names = cohort.drugs["name"].tolist()
     carevue = CAREVUE_ITEMS[: len(names)]
     labels = [name.upper() for name in names[: len(carevue)]] + [name.title() for name in names]
+    tables = ["inputevents_cv", "inputevents_mv" if version == 3 else "inputevents"]
     return {
+        "linksto": pd.Categorical.from_codes([0] * len(carevue) + [1] * len(names) + [0], tables),
         "itemid": np.concatenate(
             [carevue, FIRST_METAVISION_ITEM + np.arange(len(names)), [FREE_TEXT_ITEM]]
         ),
@@ -82,6 +94,7 @@ def rows(table: str, cohort: Cohort, stays: pd.DataFrame, seed: int) -> Iterator
         fake = np.repeat(np.arange(some.start, some.stop), decoys[some])
         stay = np.append(case[pair], fake)
         minutes = rng.integers(0, STAY // MINUTE, len(stay))
+        minutes[len(pair) + np.searchsorted(fake, np.unique(fake))] = 0  # eMAR covers the first day
         order = np.lexsort((minutes, stay))
         stay = stay[order]
         drugs = np.append(drug[pair], rng.integers(0, len(cohort.drugs), len(fake)))

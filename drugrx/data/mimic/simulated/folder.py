@@ -50,7 +50,8 @@ def write_folder(
         "admissions": lambda: [_admissions(stays)],
         "diagnoses_icd": lambda: [_codes(cohort, stays, version, "icd")],
         "procedures_icd": lambda: [_codes(cohort, stays, version, "procedure")],
-        "d_items": lambda: [drugs.items(cohort)],
+        "d_items": lambda: [drugs.items(cohort, version)],
+        "icustays": lambda: [drugs.unit_stays(stays)],
         **{name: partial(drugs.rows, name, cohort, stays, seed) for name in drugs.TABLES},
         **{name: partial(make, stays, seed) for name, make in results.TABLES.items()},
     }
