@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from scipy.special import bdtr
 
 from drugrx.data.mimic.past import DAY
 
@@ -33,6 +32,8 @@ def charted_by_system(
     So a system does not chart what it shows `RARER` times as rarely as the other, if that is
     beyond `CHANCE`.
     """
+    from scipy.special import bdtr
+
     sizes = pd.Series({system: rows["case"].nunique() for system, rows in uses.items()})
     takers = pd.DataFrame({s: rows.groupby("drug")["case"].nunique() for s, rows in uses.items()})
     takers = takers.fillna(0).astype(int)

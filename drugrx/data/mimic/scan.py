@@ -10,7 +10,7 @@ from bisect import bisect_left
 from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
@@ -216,6 +216,9 @@ def _typed(
 
 
 def _converted(cells: pa.ChunkedArray, kind: pa.DataType) -> pa.ChunkedArray | None:
+    if kind == ID:  # every row's id is read, and one without padding needs a single pass
+        with suppress(pa.ArrowInvalid):
+            return cells.cast(ID)
     try:
         text = cells.cast(pa.string())
         return text.dictionary_encode() if kind == TEXT else pc.ascii_trim(text, " \t").cast(kind)
