@@ -173,9 +173,8 @@ class Administration(MimicSource):
         why = f"no row in {self.drug_source}, so their drugs are unknown"
         eligible = release.drop(eligible, ~eligible["case"].isin(covered), "admissions", why)
         for gap in gaps:
-            if (
-                not gap.charted
-            ):  # scored on their positives alone, they would make drugs look common
+            # Scored on their positives alone, these would make every drug look commoner.
+            if not gap.charted:
                 blind = eligible["case"].isin(gap.cases)
                 eligible = release.drop(eligible, blind, "admissions", gap.why)
         if eligible.empty:

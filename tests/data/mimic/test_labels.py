@@ -120,7 +120,7 @@ def test_no_demo_has_a_flush_a_feed_or_a_carrier_among_its_drugs(real_data, vers
     drugs = read(f"mimic{version}_demo", folder, drug_source=table, **EVERYONE).drugs["drug"]
     others = "flush|residual|po intake|piggyback|carrier|water|ringer|fiber$|^solution|^d5 ?1|0.9%"
     assert not drugs[drugs.str.contains(others)].tolist()
-    assert {"heparin", "insulin", "potassium chloride"} <= set(drugs)
+    assert {"heparin", "furosemide", "potassium chloride"} <= set(drugs)
 
 
 def test_a_heparin_flush_is_no_dose_of_heparin(real_data):
