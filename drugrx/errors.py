@@ -1,6 +1,7 @@
 """Errors that a user can mend."""
 
 import difflib
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 
@@ -29,6 +30,14 @@ class InputError(ValueError):
 
 class UnsuitedError(InputError):
     """A model or protocol cannot work on this cohort, and the message says why."""
+
+
+def without_rows(error: Exception) -> str:
+    """A parser's message, up to where it quotes the row or the cell."""
+    cause = str(error).partition("\n")[0]
+    return re.sub(r"(got \d+|invalid value|convert string to \w+|parse string).*", r"\1", cause)[
+        :200
+    ]
 
 
 def unknown(what: str, given: object, choices: Iterable[object]) -> InputError:

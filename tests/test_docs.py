@@ -16,12 +16,14 @@ from typer.testing import CliRunner
 from drugrx.cli import app
 from drugrx.commands.sweep import sweep
 from tests.clinical import hospital
+from tests.data import exports
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 REAL = {
     "paper": "dataset=paper",
     "diabetes130": "sweep=prescription",
+    "eicu-demo": "path=eicu",
     "armd-ecoli": "sweep=resistance",
     "mimic4-demo": r"mimic4\w*_demo|=DIR",
 }
@@ -46,10 +48,11 @@ def desk(tmp_path_factory):
     hospital.save(folder, **tables)
     hospital.save(folder / "my_hospital", **tables)
     hospital.save(folder / "my_icu", **tables)
-    stays = (
-        tables["cases"].rename(columns={"case": "hadm_id"}).assign(subject_id=range(300), race="x")
-    )
-    stays.to_excel(folder / "my_icu/stays.xlsx", index=False)
+    wide = blocks("text", [ROOT / "docs/data.md"])[1].splitlines()
+    lab, ward = ("\n".join(lines) for lines in zip(*map(str.split, wide), strict=True))
+    exports.write(folder / "lab", {"isolates": lab})
+    exports.write(folder / "ward", {"cases": ward})
+    exports.write(folder / "cdm", exports.omop_tables())
     tests = tables["cases"][["case"]].merge(
         hospital.pd.Series(["NIT", "SXT", "CIP"], name="drug"), "cross"
     )
@@ -84,7 +87,8 @@ def typed(desk, monkeypatch, real_data):
     def arguments(command):
         for name, pattern in REAL.items():
             if re.search(pattern, command):
-                command = command.replace("=DIR", f"={real_data(name)}")
+                folder = real_data(name)
+                command = command.replace("=DIR", f"={folder}").replace("=eicu", f"={folder}")
         return shlex.split(command)
 
     return arguments

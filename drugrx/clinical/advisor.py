@@ -1,7 +1,7 @@
 """Suggestions, reviews and antibiotic choices from a stored run."""
 
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, fields
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -18,7 +18,8 @@ from drugrx.clinical.duplicates import Duplicates
 from drugrx.clinical.explanation import Explainer
 from drugrx.clinical.intake import Intake
 from drugrx.clinical.loading import RETRAIN, Trained
-from drugrx.data.tables import Style
+from drugrx.clinical.new_files import new_files
+from drugrx.data.tables import Layout
 from drugrx.errors import InputError, UnsuitedError
 from drugrx.evaluation.recommendation import recommend
 from drugrx.evaluation.records import Records, row_numbers
@@ -55,10 +56,10 @@ class Advisor:
                     "To study this run as it is, pass --allow-protected."
                 )
             self._notices.append(f"For research only: the output depends on {', '.join(used)}.")
-        self._dataset = self._record.config["dataset"]
+        self._layout = Layout.of_run(self._record.config["dataset"])
         attributes = [*self.schema.numbers, *self.schema.categories]
         withheld = [] if used else filter(is_protected, attributes)
-        self._intake = Intake(self.schema, withheld, self._dataset.get("columns", {}))
+        self._intake = Intake(self.schema, withheld)
         self._explainer = Explainer(trained)
         self._clashes = Clashes(self.schema) if self.schema.knowledge.interactions else None
         self._duplicates = Duplicates(self.schema.drugs)
@@ -74,17 +75,25 @@ class Advisor:
         self,
         cases: File,
         administrations: File | None = None,
-        events: File | None = None,
-        **style: Any,
+        events: File | Sequence[File] | None = None,
+        **settings: Any,
     ) -> Cases:
-        """Tables as for `dataset=tables`. `style` is `encoding`, `decimal` or `time_format`."""
+        """Tables as for `dataset=tables`, or their folder as `cases`.
+
+        `settings`, such as `encoding` or `time_format`, replace those of training. `ignore` adds.
+        """
         if administrations and self.is_resistance:
             raise UnsuitedError(
                 "A resistance run reads no administrations. Pass past drugs as events."
             )
-        trained = {f.name: self._dataset[f.name] for f in fields(Style) if f.name in self._dataset}
-        given, coded = (Path(file) if file else None for file in (administrations, events))
-        return self._intake.files(Path(cases), given, coded, Style(**trained | style))
+        ignore = [*self._layout.ignore, *settings.pop("ignore", ())]
+        layout = replace(self._layout, ignore=ignore, **settings)
+        coded = [events] if isinstance(events, str | PathLike) else events or []
+        given = Path(administrations) if administrations else None
+        files = new_files(layout, Path(cases), given, list(map(Path, coded)), self.schema.events)
+        if self.is_resistance:
+            files = replace(files, administrations=None)
+        return self._intake.files(layout, files)
 
     def case(
         self,

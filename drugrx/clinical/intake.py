@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,20 +13,24 @@ from drugrx.clinical.cases import Cases, Gaps, listed
 from drugrx.data.cohort import Cohort
 from drugrx.data.drugs.vocabulary import DrugVocabulary
 from drugrx.data.spelling import spelling_key
-from drugrx.data.tables import AttributeType, Style
+from drugrx.data.tables import AttributeType, Layout
 from drugrx.data.tables.assemble import Reader
+from drugrx.data.tables.attributes import read_attribute
+from drugrx.data.tables.column import Column
 from drugrx.data.tables.header import header_key
-from drugrx.data.tables.values import LARGEST
+from drugrx.data.tables.layout import Files
+from drugrx.data.tables.opening import Known
+from drugrx.data.tables.values import LARGEST, is_censored
 from drugrx.errors import InputError
 from drugrx.evaluation.records import Records, Visits
 from drugrx.evaluation.schema import Schema
 
 
 class Intake:
-    """Reads the attributes of `schema` that are not `withheld`, under the user's `columns`."""
+    """Reads the attributes of `schema` that are not `withheld`."""
 
-    def __init__(self, schema: Schema, withheld: Iterable[str], columns: Mapping[str, str]) -> None:
-        self.schema, self.columns = schema, columns
+    def __init__(self, schema: Schema, withheld: Iterable[str]) -> None:
+        self.schema = schema
         self.types: dict[str, AttributeType] = dict.fromkeys(schema.numbers, "number")
         self.types |= dict.fromkeys(schema.categories, "category")
         for name in withheld:
@@ -40,32 +43,25 @@ class Intake:
             if kind not in schema.earlier_only
         }
 
-    def files(
-        self, cases: Path, administrations: Path | None, events: Path | None, style: Style
-    ) -> Cases:
+    def files(self, layout: Layout, files: Files) -> Cases:
         schema = self.schema
         codes = [code for codes in schema.events.values() for code in codes]
-        reader = Reader(
-            columns=self.columns,
-            types=self.types,
-            infer=False,
-            style=style,
-            spellings={
-                **schema.categories,
-                "drug": schema.drugs,
-                "kind": schema.events,
-                "code": codes,
-            },
-            # Without their drugs, earlier cases would pass for admissions in which none was given.
-            ignore=[] if schema.has_history and administrations else [self._header("time"), "time"],
-        )
-        cohort = reader.read(cases, administrations, events)
+        spellings = {
+            **schema.categories,
+            "drug": schema.drugs,
+            "kind": schema.events,
+            "code": codes,
+        }
+        reader = Reader(layout, Known(self.types, spellings, schema.has_history))
+        cohort = reader.read(files)
         if cohort.about.target != "administration":
-            raise InputError(f"{administrations} has a column 'label'. List only given drugs.")
+            raise InputError(
+                f"{files.administrations} has a column 'label', or other test results. "
+                "List only given drugs."
+            )
         if not len(cohort.scored):
-            raise InputError(f"Every case in {cases} is history_only.")
-        counted = {header_key(self._header("count")), "count"} & reader.headers.keys()
-        if not counted and (cohort.outcomes["count"] == 1).all():  # a list of drugs, not of doses
+            raise InputError(f"Every case in {files.cases} is history_only.")
+        if not reader.has_counts and (cohort.outcomes["count"] == 1).all():  # drugs, not doses
             cohort = replace(cohort, outcomes=cohort.outcomes.assign(count=np.float32("nan")))
         everything = np.ones(len(cohort.outcomes), bool)
         records = Records.of(cohort, schema, everything, everything)
@@ -80,7 +76,7 @@ class Intake:
                 "A patient's cases are each taken as a first. To count as history, earlier ones "
                 "need a time column and a table of administrations."
             )
-        return _scored(gaps.cases(events is not None), cohort.scored)
+        return _scored(gaps.cases(bool(files.events)), cohort.scored)
 
     def one(
         self,
@@ -130,9 +126,6 @@ class Intake:
             report(here.repeat(len(names)), names)
         return gaps.cases(events is not None)
 
-    def _header(self, name: str) -> str:
-        return self.columns.get(name, name)
-
     def _find_gaps(self, cohort: Cohort, gaps: Gaps) -> None:
         for name in self.types:
             values = cohort.cases[name]
@@ -167,6 +160,9 @@ def _number(name: str, value: Any) -> float:
     with suppress(TypeError, ValueError):
         if abs(number := float(value)) <= LARGEST:
             return number
+    if is_censored(text := pd.Series([str(value).strip()])).all():
+        cell = Column("The patient", name, text, np.zeros(1, np.int32), np.ones(1, np.int32))
+        return float(read_attribute(name, cell, "number")[0])
     raise InputError(f"{name}: {value!r} is not a number.")
 
 
@@ -177,7 +173,7 @@ def _row(columns: Iterable[int], width: int) -> csr_array:
 
 
 def _flow_notices(cohort: Cohort) -> list[str]:
-    steps = [step for step in cohort.about.flow if step.kind != "read"]
+    steps = [step for step in cohort.about.flow if step.kind not in ("read", "kept")]
     unused = [f"'{step.column}'" for step in steps if step.kind == "unused"]
     others = [f"{step.label}: {step.rows:,}." for step in steps if step.kind != "unused"]
     return [f"Columns not used: {', '.join(unused)}."] * bool(unused) + others

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Iterable
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -25,8 +25,13 @@ class Decimal(StrEnum):
 
 
 RunName = Annotated[str, typer.Argument(help="A run's folder, or the start of its id.")]
-CaseFile = Annotated[Path, typer.Argument(help="A row per case: `case` and the run's attributes.")]
-EventFile = Annotated[Path | None, typer.Option(help="The cases' events: case, kind, code.")]
+CaseFile = Annotated[
+    Path, typer.Argument(help="A row per case with the run's attributes, or a folder of tables.")
+]
+EventFiles = Annotated[
+    list[Path] | None, typer.Option(help="The cases' events: case, kind, code. Can be repeated.")
+]
+Ignore = Annotated[list[str] | None, typer.Option(help="A column to leave out. Can be repeated.")]
 AsCsv = Annotated[bool, typer.Option("--csv", help="Print every row, as CSV.")]
 AllowProtected = Annotated[
     bool,
@@ -38,7 +43,7 @@ AllowProtected = Annotated[
 Encoding = Annotated[str | None, typer.Option(help="Of the files, if not as in training.")]
 DecimalMark = Annotated[Decimal | None, typer.Option(help="For numbers such as 1.234.")]
 TimeFormat = Annotated[str | None, typer.Option(help="For dates such as 01/02/2024: %d/%m/%Y.")]
-OPTIONS = {"encoding": "--encoding", "decimal": "--decimal", "time_format": "--time-format"}
+OPTIONS = ("encoding", "decimal", "time_format", "ignore")
 
 
 def open_advisor(run: str, allow_protected: bool) -> Advisor:
@@ -47,15 +52,15 @@ def open_advisor(run: str, allow_protected: bool) -> Advisor:
     return Advisor(run, allow_protected=allow_protected)
 
 
-def read_cases(advisor: Advisor, *files: Path | None, **style: str | None) -> Cases:
+def read_cases(advisor: Advisor, *files: Any, **settings: Any) -> Cases:
     """A remedy is a setting of a data set. It is offered only where it is an option here."""
     try:
-        return advisor.read(*files, **{k: str(v) for k, v in style.items() if v})  # type: ignore[arg-type]
+        return advisor.read(*files, **{name: value for name, value in settings.items() if value})
     except InputError as error:
         if not error.remedy:
             raise
-        option = OPTIONS.get(error.remedy.setting)
-        advice = f" {error.remedy.under(option)}" if option else ""
+        option = f"--{error.remedy.setting.replace('_', '-')}"
+        advice = f" {error.remedy.under(option)}" if error.remedy.setting in OPTIONS else ""
         raise InputError(error.fault + advice) from error
 
 

@@ -14,11 +14,12 @@ def predict(
     administrations: Annotated[
         Path | None, typer.Argument(help="The drugs already on record: case, drug.")
     ] = None,
-    events: advising.EventFile = None,
+    events: advising.EventFiles = None,
     top: Annotated[int, typer.Option(min=0, help="Drugs per case. 0 ranks them all.")] = 10,
     reasons: Annotated[int, typer.Option(min=0, help="Inputs to name per drug.")] = 3,
     csv: advising.AsCsv = False,
     allow_protected: advising.AllowProtected = False,
+    ignore: advising.Ignore = None,
     encoding: advising.Encoding = None,
     decimal: advising.DecimalMark = None,
     time_format: advising.TimeFormat = None,
@@ -29,7 +30,7 @@ def predict(
     """
     advisor = advising.open_advisor(run, allow_protected)
     style = {"encoding": encoding, "decimal": decimal, "time_format": time_format}
-    found = advising.read_cases(advisor, cases, administrations, events, **style)
+    found = advising.read_cases(advisor, cases, administrations, events, ignore=ignore, **style)
     advice = (
         advisor.recommend(found) if advisor.is_resistance else advisor.predict(found, top, reasons)
     )

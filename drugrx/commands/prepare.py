@@ -37,12 +37,12 @@ def prepare(
 
 
 def prepare_for_launch(source: Source) -> str:
-    """Give the cohort's fingerprint, and tell what a user's own tables lost, or hold by a slip."""
+    """Give the cohort's fingerprint, and tell what became of a user's own tables."""
     from drugrx.data.tables import Tables
 
     prepared = _prepare_with_progress(source)
     for step in prepared.flow:
-        if isinstance(source, Tables) and step.kind in ("dropped", "left out", "extreme"):
+        if isinstance(source, Tables) and step.kind in ("dropped", "kept", "left out", "extreme"):
             print(f"{step.label} ({step.rows:,})", file=sys.stderr)
     return prepared.fingerprint
 

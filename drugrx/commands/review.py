@@ -6,19 +6,23 @@ from typing import Annotated
 import typer
 
 from drugrx.commands import advising
+from drugrx.errors import InputError
 
 
 def review(
     run: advising.RunName,
     cases: advising.CaseFile,
-    administrations: Annotated[Path, typer.Argument(help="The drugs given: case, drug.")],
-    events: advising.EventFile = None,
+    administrations: Annotated[
+        Path | None, typer.Argument(help="The drugs given, unless they are among the cases.")
+    ] = None,
+    events: advising.EventFiles = None,
     alert_rate: Annotated[
         float, typer.Option(help="Alerts of each kind per given drug, from 0.001 to 0.5.")
     ] = 0.05,
     everything: Annotated[bool, typer.Option("--all", help="List the usual drugs too.")] = False,
     csv: advising.AsCsv = False,
     allow_protected: advising.AllowProtected = False,
+    ignore: advising.Ignore = None,
     encoding: advising.Encoding = None,
     decimal: advising.DecimalMark = None,
     time_format: advising.TimeFormat = None,
@@ -26,7 +30,9 @@ def review(
     """Flag given drugs that are unusual for the patient, and likely omissions."""
     advisor = advising.open_advisor(run, allow_protected)
     style = {"encoding": encoding, "decimal": decimal, "time_format": time_format}
-    found = advising.read_cases(advisor, cases, administrations, events, **style)
+    found = advising.read_cases(advisor, cases, administrations, events, ignore=ignore, **style)
+    if not (administrations or found.records.given.nnz or advisor.is_resistance):
+        raise InputError(f"{cases} holds no given drug to review. Add a table of administrations.")
     advice = advisor.review(found, alert_rate, everything)
     advising.tell(advice.notices)
     advising.show(advice.table, csv)

@@ -18,6 +18,7 @@ subset:
 knowledge:
   _target_: drugrx.data.drugs.lookup.Lookup
   interactions: null  # a file or folder of pairs, or none; null takes DRUGRX_DATA/ddinter if present
+  columns: []  # the headers of its two drugs and its level, where they are not evident
   complete: false  # true: it lists every interaction among the cohort's drugs
   skip_levels: [minor, unknown]  # values of the Level column that do not count
   structures: null  # a file with the columns name and smiles, which goes before ChEMBL

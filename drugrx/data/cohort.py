@@ -13,6 +13,8 @@ from typing import Any, Literal
 import msgspec
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from drugrx.data.flow import FlowStep
 from drugrx.errors import InputError, unknown
@@ -267,7 +269,9 @@ def _ordered_cases(cases: pd.DataFrame) -> pd.DataFrame:
         numeric = pd.api.types.is_numeric_dtype(cases[name])
         columns[name] = cases[name].astype("float64") if numeric else _as_category(cases[name])
     order = [name for name in ("patient", "time", "case") if name in columns]
-    return pd.DataFrame(columns).sort_values(order, ignore_index=True)
+    keys = pa.table({name: columns[name] for name in order})
+    rows = pc.sort_indices(keys, [(name, "ascending") for name in order]).to_numpy()
+    return pd.DataFrame(columns).take(rows).reset_index(drop=True)
 
 
 def _ordered_drugs(drugs: pd.DataFrame) -> pd.DataFrame:
@@ -287,9 +291,14 @@ def _refuse_repeats(ids: pd.Series, what: str) -> None:
 
 
 def _row_numbers(values: pd.Series, ids: pd.Series, table: str) -> np.ndarray:
-    codes, distinct = pd.factorize(values)
-    rows = np.append(pd.Index(ids).get_indexer(pd.Index(distinct).astype("str")), -1)
-    rows = rows.astype(np.int32)[codes]
+    if values.empty:
+        return np.zeros(0, np.int32)
+    if values.dtype == "category":
+        codes, distinct = values.cat.codes.to_numpy(), values.cat.categories
+    else:
+        codes, distinct = pd.factorize(values)
+    names, listed = pa.array(pd.Index(distinct).astype("str")), pa.array(ids)
+    rows = np.append(pc.index_in(names, listed).fill_null(-1), np.int32(-1))[codes]
     if (rows < 0).any():
         stray = values.iloc[int(np.argmax(rows < 0))]
         raise InputError(f"The {table} name the {ids.name} '{stray}', which is not listed.")

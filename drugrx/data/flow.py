@@ -4,15 +4,16 @@ from dataclasses import dataclass
 from typing import Literal
 
 StepKind = Literal[
-    "read", "dropped", "merged", "left out", "unused", "counted", "uncharted", "extreme"
+    "read", "dropped", "merged", "kept", "left out", "unused", "counted", "uncharted", "extreme"
 ]
 
 
 @dataclass(frozen=True)
 class FlowStep:
     kind: StepKind
-    """Rows are read, dropped, merged or just counted. A column is left out if it was refused as
-    an attribute, and unused if nothing asked for it. Cells are uncharted, and numbers extreme."""
+    """Rows are read, dropped, merged or just counted. A column is kept, left out if it was
+    refused as an attribute, or unused if nothing asked for it. Cells are uncharted, and numbers
+    extreme."""
     text: str
     rows: int
     table: str | None = None

@@ -11,6 +11,9 @@ from drugrx.data.cohort import Cohort
 class Source(ABC):
     """A data set. Its fields are the keys of its YAML in `conf/dataset`."""
 
+    # A folder, a header or a result may be written in digits.
+    __pydantic_config__ = {"coerce_numbers_to_str": True}  # noqa: RUF012
+
     @abstractmethod
     def files(self) -> list[Path]:
         """The files that `read` depends on, downloaded first where they are open and absent."""

@@ -59,6 +59,6 @@ def train(*overrides):
     return runs_dir() / job.id
 
 
-def train_on(folder, tables, *overrides):
+def train_on(folder, tables, *overrides, dataset="tables"):
     save(folder, **tables)
-    return train("dataset=tables", f"dataset.path={folder}", *overrides)
+    return train(f"dataset={dataset}", f"dataset.path={folder}", *overrides)

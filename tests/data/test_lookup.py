@@ -70,7 +70,7 @@ def test_a_workbook_of_pairs_is_read(tmp_path):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("a,b,c\nx,y,z\n", "pairs.csv needs the columns Drug_A and Drug_B.*a, b, c"),
+        ("a,b,c\nx,y,z\n", "pairs.csv has no columns Drug_A and Drug_B.*a, b, c"),
         ("Drug_A,Drug_B\nx,y\nz,\n", "pairs.csv, row 3, column 'Drug_B'.*empty"),
         ("Drug_A,Drug_B,Level\nx,y,z,w\n", "pairs.csv, row 2 has 4 cells"),
         ("", "pairs.csv is empty"),
@@ -167,3 +167,23 @@ def test_ddinters_own_file_gives_the_pairs_that_it_lists(real_data):
     names = sorted({*major["Drug_A"], *major["Drug_B"]})
     found = Lookup().find(pd.DataFrame({"drug": names, "name": names}), structures=False)
     assert all(b in found.interactions[a] for a, b in major[["Drug_A", "Drug_B"]].to_numpy())
+
+
+@pytest.mark.parametrize(
+    ("text", "columns"),
+    [
+        ("Drug 1,Drug 2,Description\nWarfarin,Aspirin,more bleeding\n", []),
+        ("d1_id,d1_name,d2_id,d2_name,effect\nDB01,warfarin,DB02,aspirin,bleeding\n", []),
+        ("drugA,drugB,Severity\nwarfarin,aspirin,major\nwarfarin,digoxin,minor\n", []),
+        (
+            "what,with,how\nwarfarin,aspirin,major\nwarfarin,digoxin,minor\n",
+            ["what", "with", "how"],
+        ),
+    ],
+)
+def test_a_list_under_other_headers(tmp_path, text, columns):
+    (tmp_path / "list.csv").write_text(text)
+    names = ["aspirin", "digoxin", "warfarin"]
+    lookup = Lookup(interactions=str(tmp_path / "list.csv"), columns=columns)
+    found = lookup.find(pd.DataFrame({"drug": names, "name": names}), structures=False)
+    assert found.clashes(names).nonzero()[0].tolist() == [0, 2]

@@ -11,6 +11,7 @@ from drugrx.data.cache import open_cohort, prepare_cohort
 from drugrx.data.flow import FlowStep
 from drugrx.data.tables import Tables, read_tables
 from drugrx.errors import InputError
+from tests.data.exports import cells
 
 CASES = "case,age\n1,70\n2,45\n3,58\n"
 GIVEN = "case,drug\n1,Heparin\n"
@@ -35,14 +36,6 @@ def with_column(header, values, delimiter=","):
 
 def in_file_order(cohort, name):
     return cohort.cases.sort_values("case", key=lambda ids: ids.astype(int))[name]
-
-
-def cells(cohort, column):
-    table = cohort.outcomes
-    pairs = zip(
-        cohort.cases["case"][table["case"]], cohort.drugs["drug"][table["drug"]], strict=True
-    )
-    return dict(zip(pairs, table[column], strict=True))
 
 
 def test_repeats_are_summed_and_a_count_of_zero_is_not_given(read):
@@ -115,7 +108,7 @@ def test_unknown_cases_are_dropped_only_on_request_and_counted(read):
         ("case,patient\n1,p1\n2,P1\n", GIVEN, "differs from another patient"),
         ("case,patient\n1,p1\n2,\n", GIVEN, "column 'patient': the cell is empty"),
         ("case,Subject ID\n1,7\n2,7\n", GIVEN, "dataset.columns.patient=subject_id"),
-        (with_column("age", [70, 45, ">89"]), GIVEN, "row 4, column 'age': '>89' is not a number"),
+        (with_column("age", [70, 45, "old"]), GIVEN, "row 4, column 'age': 'old' is not a number"),
         (with_column("w", ["70 kg", "45 kg", "8 kg"]), GIVEN, "'70 kg' is not a number"),
         (with_column("w", ["1,5", "2,5", "3.5"], ";"), GIVEN, "'3.5' has another decimal mark"),
         (with_column("w", ["1.234", "12"], ";"), GIVEN, "dataset.decimal"),
@@ -190,7 +183,7 @@ def test_numbers_order_visits_by_value(read):
         ("record", [48213, 77120, 19004, 56631, 90412]),
         ("row", range(10)),
         ("born", ["1950-01-02", "1950-01-02", "1961-03-04"]),
-        ("town", [f"town{number % 201}x{number % 201}" for number in range(1000)]),
+        ("town", [f"town {number % 201} x{number % 201}" for number in range(1000)]),
     ],
 )
 def test_names_ids_and_text_are_left_out_and_listed(read, header, values):
@@ -285,9 +278,10 @@ def test_a_launch_tells_what_was_lost_whatever_the_columns_are_called(tmp_path, 
     (tmp_path / "cases.csv").write_text("case,age,name\na,50,x\nb,60,y\n")
     (tmp_path / "administrations.csv").write_text("case,drug,dropped\na,x,1\nb,x,1\nc,x,1\n")
     prepare_for_launch(Tables(path=str(tmp_path), unknown_cases="drop"))
-    left_out, dropped = capsys.readouterr().err.splitlines()
+    dropped, left_out, kept = capsys.readouterr().err.splitlines()
     assert left_out.startswith("cases.csv: column 'name' left out")
     assert dropped == "administrations.csv: rows dropped, case unknown (1)"
+    assert kept == "cases.csv: kept as numbers: age (1)"
 
 
 def test_an_error_carries_the_setting_that_mends_it(tmp_path):

@@ -1,14 +1,18 @@
 # Your own tables, as CSV, xlsx or Parquet. See docs/data.md.
 _target_: drugrx.data.tables.source.Tables
-path: null  # default: DRUGRX_DATA/tables
-cases: cases  # file names, with or without their suffix
-administrations: administrations
-events: events  # read if it is there
+path: null
+folder: tables  # in DRUGRX_DATA, unless dataset.path is set
+cases: cases  # file names, with or without their suffix. One that ends in ? may be absent
+administrations: administrations  # if it is absent, the drugs are in the table of cases
+events: events  # or a list. Read if it is there
+patients: null  # a row per patient, whose columns become attributes of their cases
+names: null  # the `name` of each `id` that stands for a drug, a gender or the like
 columns:  # your header for each of our names
   case: case
   patient: patient
   time: time
   complete_at: complete_at
+  birth: null  # a date or a year, which gives the age
   drug: drug
   count: count
   amount: amount
@@ -23,15 +27,26 @@ columns:  # your header for each of our names
   marital: marital
   religion: religion
   diagnosis: diagnosis
+by_file: {}  # where files differ: dataset.by_file.encounters.case=Id
+drugs: []  # with a column per drug: headers, first..last, or a pattern such as given_*
 numbers: []  # attributes to read as numbers, whatever they look like
 categories: []  # attributes to read as categories, whatever they look like
-ignore: []  # columns to leave out
+ignore: []  # columns to leave out. * stands for any text
+known_before: []  # attributes to keep although they seem to give a label away
 at_discharge: []  # attributes and kinds of event that are known only when a case ends
+only: {}  # keep rows by a column's value: dataset.only.status=[given,partial]
+resistant: []  # results that mean this, besides R, I and 1
+susceptible: []  # besides S and 0
+untested: []  # besides an empty cell. For drugs given: not known
+given: []  # where `label` or a drug's column says whether it was given: besides 1, 2, ...
+not_given: []  # besides 0
+no_code: []  # drugs and codes that stand for none
 unknown_cases: refuse  # or drop: rows whose case is not in the table of cases
+incomplete_rows: refuse  # or drop: rows without a case, a drug or a code
 merge_drugs: true  # false keeps the strengths, forms, salts and brands of a drug apart
 clock: calendar  # per_patient if times do not compare between patients
 encoding: utf-8
 decimal: auto  # point or comma, for numbers such as 1.234 that can be read twice
 time_format: null  # such as '%d/%m/%Y %H:%M', for dates that can be read twice
-preference: []  # with a label column: the antibiotics that may be recommended, best first
+preference: []  # with results: the antibiotics that may be recommended, best first
 second_line: []  # the antibiotics that count as second-line

@@ -1,7 +1,8 @@
 """Reading lists of interacting pairs and of structures."""
 
-from collections.abc import Collection
-from contextlib import suppress
+import re
+from collections import defaultdict
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
@@ -13,9 +14,10 @@ from drugrx.data.drugs import molecules
 from drugrx.data.drugs.groups import group_members
 from drugrx.data.spelling import spelling_key
 from drugrx.data.tables import Style
-from drugrx.data.tables.column import Column
-from drugrx.data.tables.files import SUFFIXES, read_columns
-from drugrx.data.tables.header import Request
+from drugrx.data.tables.column import Column, matches
+from drugrx.data.tables.files import read_columns
+from drugrx.data.tables.header import MissingColumnsError, Request
+from drugrx.data.tables.places import tables_in
 from drugrx.errors import InputError
 
 SIDES = ("drug_a", "drug_b")
@@ -31,16 +33,11 @@ class PairList:
     origin: str
 
 
-def read_pairs(path: Path, skip_levels: Collection[str]) -> PairList:
+def read_pairs(path: Path, skip_levels: Collection[str], headers: Sequence[str] = ()) -> PairList:
     """From one file, or from every table in a folder."""
-    files = [path]
-    if path.is_dir():
-        # Names that start with . or ~$ are what macOS and an open Excel leave beside a file.
-        visible = (file for file in path.iterdir() if not file.name.startswith((".", "~$")))
-        files = sorted(file for file in visible if file.name.lower().endswith(SUFFIXES))
-    if not files:
+    if not (files := tables_in(path) if path.is_dir() else [path]):
         raise InputError(f"{path} holds no table of interactions (knowledge.interactions).")
-    per_file = [_pair_columns(file) for file in files]
+    per_file = [_pair_columns(file, headers) for file in files]
     tables = list(map(_pair_table, per_file))
     table = pd.concat(tables, ignore_index=True)
     levels = table["level"].astype("category").map(spelling_key, na_action="ignore")
@@ -56,17 +53,34 @@ def read_pairs(path: Path, skip_levels: Collection[str]) -> PairList:
     return PairList(table.loc[~skipped, list(SIDES)], names, members if groups else names, origin)
 
 
-def _pair_columns(file: Path) -> dict[str, Column]:
-    with suppress(InputError):  # any fault but the header's shows again below
-        return read_columns(file, Request(SIDES, ("level", "ddinterid_a")), Style()).columns
-    columns = read_columns(file, Request((), ("level",), others=True), Style()).columns
-    if len(headers := [header for header in columns if header != "level"]) != 2:
+def _pair_columns(file: Path, headers: Sequence[str]) -> dict[str, Column]:
+    """`headers` are those of the two drugs, and optionally of the level."""
+    named = {"level": "severity"} | dict(zip((*SIDES, "level"), headers, strict=False))
+    try:
+        return read_columns(file, Request(SIDES, ("level", "ddinterid_a"), named), Style()).columns
+    except MissingColumnsError as error:
+        if headers:
+            raise InputError(f"{error.fault} Or mend knowledge.columns.") from None
+    found = read_columns(file, Request((), ("level",), named, others=True), Style())
+    level = {name: column for name, column in found.columns.items() if name == "level"}
+    columns = [column for name, column in found.columns.items() if name != "level"]
+    if len(sides := columns if len(columns) == 2 else _twins(columns)) != 2:
         raise InputError(
-            f"{file} needs the columns Drug_A and Drug_B, or just two columns of drug names. "
-            f"Its header seems to be: {', '.join(c.header for c in columns.values())[:300]}."
+            f"{file} has no columns Drug_A and Drug_B. Name its two columns of drug names: "
+            "knowledge.columns=[FIRST,SECOND]. Its header seems to be: "
+            f"{', '.join(column.header for column in found.columns.values())[:300]}."
         )
-    ours = dict(zip(headers, SIDES, strict=True))
-    return {ours.get(header, header): column for header, column in columns.items()}
+    return dict(zip(SIDES, sides, strict=True)) | level
+
+
+def _twins(columns: list[Column]) -> list[Column]:
+    """The only two that hold names, not ids, under headers such as Drug 1 and Drug 2."""
+    groups = defaultdict(list)
+    for column in columns:
+        if matches(column.values[:1000], r"\W*\pL{3}\D.*|\pL{3}").mean() > 0.5:
+            groups[re.sub(r"[12]|(?<=_)[ab](?=_|$)|(?<=drug)[ab]", "#", column.key)].append(column)
+    twins = [group for group in groups.values() if len(group) == 2]
+    return twins[0] if len(twins) == 1 else []
 
 
 def _pair_table(columns: dict[str, Column]) -> pd.DataFrame:

@@ -26,12 +26,18 @@ NAMELESS = {
 class Lookup:
     interactions: str | None = None
     """A file or folder of pairs. None takes DRUGRX_DATA/ddinter if it exists; "none" takes none."""
+    columns: list[str] = field(default_factory=list)
+    """The headers of its two drugs, and optionally of its level, where they are not evident."""
     skip_levels: list[str] = field(default_factory=lambda: ["minor", "unknown"])
     complete: bool = False
     """Whether it holds every interaction among the cohort's drugs, also of those it never names."""
     structures: str | None = None
     """A file of names and SMILES, which goes before ChEMBL."""
     chembl: bool = True
+
+    def __post_init__(self) -> None:
+        if len(self.columns) not in (0, 2, 3):
+            raise InputError("knowledge.columns takes two headers, or three with the level's.")
 
     def find(self, drugs: pd.DataFrame, *, structures: bool) -> Knowledge:
         """What is known of a cohort's `drugs` table. Structures are looked up only on request."""
@@ -49,7 +55,7 @@ class Lookup:
         path = Path(self.interactions).expanduser() if self.interactions else data_dir() / "ddinter"
         if self.interactions == "none" or not (self.interactions or path.exists()):
             return Knowledge(notes={"interactions": "none loaded"})
-        listed = drug_files.read_pairs(path, self.skip_levels)
+        listed = drug_files.read_pairs(path, self.skip_levels, self.columns)
         index = NameIndex(listed.names)
         entries = {drug: index.products(name) for drug, name in names.items()}
         if self.interactions and not any(map(any, entries.values())):

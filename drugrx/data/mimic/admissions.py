@@ -8,6 +8,7 @@ from drugrx.data.mimic.scan import ID, NUMBER, TEXT, TIME, USE_THE_ORIGINAL, Amo
 from drugrx.errors import InputError
 
 OLDEST = 90  # MIMIC-III moves the birth of anyone over 89 back by three centuries.
+MOST_ORPHANS = 0.01  # MIMIC-IV 3.0 has a few. More mean that the tables are of two releases.
 NAMES = {
     "hadm_id": "case",
     "subject_id": "patient",
@@ -52,11 +53,12 @@ def with_age_and_gender(
 ) -> pd.DataFrame:
     """Add each row's patient's gender, and their age in whole years at the row's time."""
     places = patients.index.get_indexer(rows["patient"])
-    if (places < 0).any():
+    if (orphans := places < 0).sum() > min(len(rows) / 2, 3 + MOST_ORPHANS * len(rows)):
         raise InputError(
-            f"{release.file(table)} names the patient {rows['patient'].iloc[places.argmin()]}, who "
-            f"is not in {release.file('patients')}. Use whole tables from one release."
+            f"{release.file(table)} names a patient who is not in {release.file('patients')}, in "
+            f"{orphans.sum():,} of {len(rows):,} rows. Use whole tables from one release."
         )
+    rows, places = release.drop(rows, orphans, table, "patient not listed"), places[~orphans]
     people, time = patients.iloc[places].set_axis(rows.index), rows["time"].dt
     if release.version == 4:
         age = people["anchor_age"] + time.year - people["anchor_year"]

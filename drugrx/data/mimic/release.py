@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from drugrx.data.flow import FlowStep, StepKind
 from drugrx.data.mimic.categories import recode
 from drugrx.data.mimic.scan import TEXT, USE_THE_ORIGINAL, Among, Census, read_header, scan
+from drugrx.data.tables.places import table_name, tables_in
 from drugrx.errors import InputError
 
 TITLES = {3: "MIMIC-III", 4: "MIMIC-IV"}
@@ -48,7 +49,7 @@ class Release:
             name = table.upper() if self.version == 3 else table
             raise InputError(
                 f"{self.folder} lacks the {TITLES[self.version]} table {name}.csv.gz "
-                f"(or {name}.csv), which these settings need."
+                f"(or {name}.csv or .parquet), which these settings need."
             )
         return self._files[table]
 
@@ -104,12 +105,13 @@ def _column(name: str, header: list[str], file: Path) -> str:
 def _tables(folder: Path) -> dict[str, Path]:
     """A gzipped table wins over its unpacked copy, because gzip proves it whole."""
     places = [folder, *(folder / module for module in MODULES)]
+    found = [table for place in places for table in tables_in(place)]
+    ends = (".parquet", ".csv", ".csv.gz")
     return {
-        file.name.lower().removesuffix(suffix): file
-        for suffix in (".csv", ".csv.gz")
-        for place in places
-        for file in sorted(place.glob("*"))
-        if file.name.lower().endswith(suffix) and file.is_file()
+        table_name(table.name).lower(): table
+        for end in ends
+        for table in found
+        if table.name.lower().endswith(end) or (table.is_dir() and end == ends[0])
     }
 
 

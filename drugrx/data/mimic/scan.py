@@ -22,6 +22,7 @@ import pyarrow.csv as arrow_csv
 from numpy.typing import ArrayLike
 
 from drugrx.data import progress
+from drugrx.data.mimic.parquet import is_parquet, parquet_blocks, parquet_header
 from drugrx.errors import InputError
 
 ID, NUMBER, TIME = pa.int64(), pa.float64(), pa.timestamp("us")
@@ -89,6 +90,8 @@ def _distinct(rows: pa.Table) -> pa.Table:
 
 
 def read_header(file: Path) -> list[str]:
+    if is_parquet(file):
+        return parquet_header(file)
     with _opened(file) as (stream, _):
         return _header(stream)
 
@@ -104,7 +107,7 @@ def scan(
     A census is of one of `columns`, and needs a filter on `hadm_id`.
     """
     parts, count = [], 0
-    for block, rows in _blocks(file, list(columns)):
+    for block, rows in (parquet_blocks if is_parquet(file) else _blocks)(file, list(columns)):
         count += len(block)
         ids = {a.column: _typed(file, block, a.column, ID, rows).fill_null(-1) for a in keep}
         if census:
@@ -216,6 +219,8 @@ def _typed(
 
 
 def _converted(cells: pa.ChunkedArray, kind: pa.DataType) -> pa.ChunkedArray | None:
+    if cells.type == kind:
+        return cells
     if kind == ID:  # every row's id is read, and one without padding needs a single pass
         with suppress(pa.ArrowInvalid):
             return cells.cast(ID)

@@ -12,6 +12,7 @@ from drugrx.data.mimic import physionet
 from drugrx.data.mimic.release import SIMULATED_MARKER, TITLES, Release
 from drugrx.data.source import Source
 from drugrx.data.sources.download import local_folder, locate
+from drugrx.data.tables.places import files_of
 from drugrx.errors import InputError
 from drugrx.paths import data_dir
 from drugrx.settings import at_least
@@ -46,7 +47,8 @@ class MimicSource(Source):
 
     def _files(self, release: Release) -> list[Path]:
         tables = [release.file(table) for table in ("patients", "admissions", *self.tables())]
-        return [*tables, *release.folder.glob(SIMULATED_MARKER)]
+        files = [file for table in tables for file in files_of(table)]
+        return [*files, *release.folder.glob(SIMULATED_MARKER)]
 
     def _open(self) -> Release:
         name = f"mimic{self.release}"

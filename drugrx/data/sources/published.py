@@ -8,7 +8,7 @@ import pandas as pd
 import pyarrow as pa
 from pyarrow import csv
 
-from drugrx.errors import InputError
+from drugrx.errors import InputError, without_rows
 
 
 @contextmanager
@@ -17,8 +17,9 @@ def reading(file: Path) -> Iterator[None]:
     try:
         yield
     except (pa.ArrowException, OSError, UnicodeError) as error:
-        cause = str(error).splitlines()[0][:160]
-        raise InputError(f"{file} is damaged ({cause}). Get a fresh copy of it.") from error
+        raise InputError(
+            f"{file} is damaged ({without_rows(error)}). Get a fresh copy of it."
+        ) from None
 
 
 def read_release(file: Path, types: Mapping[str, pa.DataType], missing: str = "") -> pd.DataFrame:

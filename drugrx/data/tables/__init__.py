@@ -4,6 +4,7 @@ from drugrx.data.tables.assemble import read_tables
 from drugrx.data.tables.attributes import AttributeType
 from drugrx.data.tables.column import Style
 from drugrx.data.tables.files import read_table
+from drugrx.data.tables.layout import Layout
 from drugrx.data.tables.source import Tables
 
-__all__ = ["AttributeType", "Style", "Tables", "read_table", "read_tables"]
+__all__ = ["AttributeType", "Layout", "Style", "Tables", "read_table", "read_tables"]

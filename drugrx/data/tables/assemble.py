@@ -1,31 +1,26 @@
 """A cohort from tables of cases, administrations and events."""
 
-from collections.abc import Collection, Iterable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict, replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from drugrx.data.cohort import RESERVED, About, Cohort
-from drugrx.data.drugs.vocabulary import merged_names, merging_step
-from drugrx.data.flow import FlowStep, StepKind
-from drugrx.data.tables import values
-from drugrx.data.tables.attributes import (
-    PERSON,
-    AttributeType,
-    infer_attribute,
-    objection,
-    read_attribute,
-)
-from drugrx.data.tables.column import Column, Style, matches
-from drugrx.data.tables.files import read_columns
-from drugrx.data.tables.header import Request, header_key
-from drugrx.errors import InputError, Remedy, unknown
-
-OUTCOME_COLUMNS = ("drug", "count", "amount", "label", "prescribed")
-EVENT_COLUMNS = ("kind", "code")
-SUMMARY = r"(?i)((grand |sub)?totals?|sum|mean|average)\b.*|\(?\d+ (rows?|records?)\b.*"
+from drugrx.data.drugs.vocabulary import DrugVocabulary, merged_names, merging_step
+from drugrx.data.tables import outcomes
+from drugrx.data.tables.attributes import KNOWN_CATEGORIES, AttributeType
+from drugrx.data.tables.cases import CaseReader, named, split_by_case
+from drugrx.data.tables.column import Column, Style
+from drugrx.data.tables.header import MissingColumnsError, Request
+from drugrx.data.tables.layout import Files, Layout
+from drugrx.data.tables.leaks import leaks
+from drugrx.data.tables.meanings import holds_flags, named_as_an_outcome, refuse_open_outcomes
+from drugrx.data.tables.opening import Columns, Known, Opener
+from drugrx.data.tables.outcomes import OUTCOME_COLUMNS, Entries
+from drugrx.data.tables.places import table_key, table_name
+from drugrx.errors import InputError
 
 
 def read_tables(
@@ -45,213 +40,191 @@ def read_tables(
     spellings: the values known from training, under an attribute's name, `drug`, `kind` or `code`.
         A value that differs from one only by case or spaces takes its spelling, and so does
         another name of the same drug.
+    style: a `Layout` holds the other settings of `dataset=tables` too.
     """
-    reader = Reader(
-        columns=columns or {},
-        types=attribute_types or {},
-        infer=attribute_types is None,
-        spellings=spellings or {},
-        style=style or Style(),
-    )
-    return reader.read(cases, administrations, events)
+    layout = Layout(**asdict(style or Style()))
+    layout = replace(layout, columns={**layout.columns, **(columns or {})})
+    coded = {table_name(events.name): events} if events else {}
+    files = Files(cases=cases, administrations=administrations, events=coded)
+    return Reader(layout, Known(attribute_types, spellings or {})).read(files)
 
 
-@dataclass(kw_only=True)
 class Reader:
-    """The settings and the running record of one reading."""
+    """One reading."""
 
-    columns: Mapping[str, str]
-    types: Mapping[str, AttributeType]
-    infer: bool
-    style: Style
-    spellings: Mapping[str, Iterable[str]] = field(default_factory=dict)
-    ignore: Collection[str] = ()
-    drop_unknown_cases: bool = False
-    merge_drugs: bool = True
-    flow: list[FlowStep] = field(default_factory=list)
-    headers: dict[str, str] = field(default_factory=dict)
-    """Every header met so far, by its key."""
+    def __init__(self, layout: Layout, known: Known | None = None) -> None:
+        self.layout, self.known = layout, known or Known()
+        self.infer = self.known.types is None
+        self.opener = Opener(layout, strict=self.infer)
+        self.names: dict[str, str] = {}
+        self.has_counts = False
+        """Whether the files say how often each drug was given, and not just that it was."""
 
-    def read(self, cases: Path, administrations: Path | None, events: Path | None) -> Cohort:
-        case_table = self._cases(cases)
-        ids = pd.Index(case_table["case"])
-        outcomes = pd.DataFrame({"case": [], "drug": []}, dtype="str")
-        if administrations:
-            outcomes = self._outcomes(administrations, ids)
-        event_table = self._events(events, ids) if events else None
-        if self.infer:
-            renamed = [header for name, header in self.columns.items() if header != name]
-            for header in [*renamed, *self.ignore]:
-                if header_key(header) not in self.headers:
-                    raise unknown("column", header, self.headers.values())
-        about = About(flow=self.flow)
-        if "label" in outcomes:
-            about = About(target="resistance", absent="unknown", holdout="patients", flow=self.flow)
-        return Cohort.build(case_table, outcomes, event_table, about=about)
+    def read(self, files: Files) -> Cohort:
+        reader = CaseReader(self.opener, self.known, files.cases)
+        one_file = files.administrations == files.cases
+        # New cultures may come as a row per antibiotic, whose results are then not read.
+        may_be_long = (
+            one_file or not (self.infer or files.administrations)
+        ) and "drug" not in reader.types
+        request = reader.request("case", self.layout.cases, OUTCOME_COLUMNS if may_be_long else ())
+        found, rows = self.opener.open(files.cases, self.layout.cases, request), None
+        if may_be_long and "drug" in found:
+            found, rows = split_by_case(found)
+        found = reader.usable(found)
+        ids, entries = pd.Index(found["case"].text()), None
+        if one_file and rows:
+            entries = self._from_rows(files.cases, rows, ids)
+        elif one_file:
+            entries = self._from_cases(files.cases, found, reader.types)
+        elif files.administrations:
+            entries = self._from_own_file(files.administrations, ids)
+        if files.patients:
+            found = reader.with_patients(found, files.patients)
+        if files.names:
+            coded = [found[name] for name in KNOWN_CATEGORIES if name in found]
+            self._look_up(files.names, [*coded, *([entries.drug] if entries else [])])
+        cases, attributes = reader.table(found, self.names, entries is not None)
+        events = [self._events(path, table, ids) for table, path in files.events.items()]
+        given, uncharted = self._outcomes(files.administrations or files.cases, entries, ids)
+        self.opener.require_named_headers()
+        about = About(flow=self.opener.flow)
+        if "label" in given:
+            about = replace(about, target="resistance", absent="unknown", holdout="patients")
+        cohort = Cohort.build(cases, given, _joined(events), about=about, uncharted=uncharted)
+        return self._without_leaks(cohort, attributes, reader) if self.infer else cohort
 
-    def _open(
-        self, path: Path, required: list[str], optional: list[str], others: bool = False
-    ) -> dict[str, Column]:
-        request = Request(required, optional, self.columns, others, self.ignore)
-        found = read_columns(path, request, self.style)
-        met = [*(column.header for column in found.columns.values()), *found.unread]
-        self.headers |= {header_key(header): header for header in met}
-        rows = len(found.columns["case"].codes)
-        self.flow.append(FlowStep("read", "rows read", rows, path.name))
-        self.flow += [
-            FlowStep("unused", f"column '{name}' not used", rows, path.name, name)
-            for name in found.unread
-        ]
-        return found.columns
+    def _from_own_file(self, path: Path, ids: pd.Index) -> Entries:
+        table, patterns = self.layout.administrations, self.layout.drugs
+        look = Request(["case"], others=True, screen=None if patterns else named_as_an_outcome)
+        try:
+            long = replace(look, required=["case", "drug"], optional=OUTCOME_COLUMNS[1:])
+            return self._from_rows(path, self.opener.open(path, table, long), ids)
+        except MissingColumnsError as no_drug:
+            found = self.opener.usable(path, self.opener.open(path, table, look), ["case"])
+            case = self.opener.case_rows(path, found.pop("case"), ids)
+            for name in [*RESERVED, *self.opener.filtered(found)]:
+                found.pop(name, None)
+            if not (drugs := self._take_drug_columns(path, found, own_file=True)):
+                raise no_drug from None
+        self.opener.note_unused(path, (column.header for column in found.values()), len(case))
+        return outcomes.from_columns(drugs, case, self.layout)
 
-    def _note(
-        self,
-        path: Path,
-        kind: StepKind,
-        text: str,
-        rows: int | np.integer,
-        column: str | None = None,
-    ) -> None:
-        if rows:
-            self.flow.append(FlowStep(kind, text, int(rows), path.name, column))
-
-    def _cases(self, path: Path) -> pd.DataFrame:
-        fixed = {*RESERVED, *OUTCOME_COLUMNS, *EVENT_COLUMNS, *self.types}
-        renamed = [name for name in self.columns if self.infer and name not in fixed]
-        found = self._open(path, ["case", *self.types], [*RESERVED[1:], *renamed], self.infer)
-        case = values.ids(found.pop("case"))
-        if not len(case.codes):
-            raise InputError(f"{path} has a header but no cases.")
-        case.refuse(matches(case.values, SUMMARY), "is a summary row. Remove it.")
-        case.refuse(
-            matches(case.values, "[-–—?.]+"), "is no id. If it is a row of units, remove it."
+    def _from_rows(self, path: Path, found: Columns, ids: pd.Index) -> Entries:
+        found = self.opener.usable(path, found, ["case", "drug"])
+        read = {"case", *OUTCOME_COLUMNS, *self.opener.filtered(found)}
+        others = [column for name, column in found.items() if name not in read]
+        refuse_open_outcomes(others, has_label="label" in found, training=self.infer)
+        self.opener.note_unused(path, (c.header for c in others), len(found["case"].codes))
+        self.has_counts = "count" in found
+        return outcomes.from_rows(
+            found, self.opener.case_rows(path, found["case"], ids), self.layout
         )
-        case.refuse_rows(
-            pd.Index(case.codes).duplicated(),
-            "is listed twice. A case has one row; give a patient's admissions different cases.",
+
+    def _from_cases(self, path: Path, found: Columns, types: Mapping[str, str]) -> Entries | None:
+        """Takes the drugs' columns out of `found`."""
+        ours = {*RESERVED, *types, "age", *KNOWN_CATEGORIES}
+        ours |= set(map(self.layout.name_of, self.layout.known_before))
+        others = {name: found.pop(name) for name in list(found) if name not in ours}
+        drugs = self._take_drug_columns(path, others, own_file=False)
+        found |= others
+        if drugs:
+            return outcomes.from_columns(drugs, np.arange(len(found["case"].codes)), self.layout)
+        if not self.infer:
+            return None
+        flags = ",".join(column.key for column in others.values() if holds_flags(column))
+        raise InputError(
+            f"{path.parent} has no table '{self.layout.administrations}'. Name it in "
+            f"dataset.administrations. Or, if {path.name} has a column per drug, list those in "
+            "dataset.drugs." + f" These hold 1 and 0, or the like: [{flags[:600]}]." * bool(flags)
         )
-        table: dict[str, object] = {"case": case.text()}
-        people = case
-        if (patient := found.pop("patient", None)) and patient.filled.any():
-            people = values.ids(patient)
-            people.refuse(
-                values.loosely(people.values).duplicated(),
-                "differs from another patient only by case or leading zeros. Spell each one way.",
-            )
-            table["patient"] = people.text()
-        elif self.infer:
-            _refuse_unmapped_patients(found)
-        if (time := found.pop("time", None)) and time.filled.any():
-            table["time"] = values.times(time.complete(), self.style.time_format)
-        if (end := found.pop("complete_at", None)) and end.filled.any() and "time" in table:
-            table["complete_at"] = values.times(end, self.style.time_format)
-            if len({np.asarray(table[name]).dtype for name in ("time", "complete_at")}) > 1:
-                raise InputError(
-                    f"{path}: the column '{end.header}' and the cases' times must both hold "
-                    "dates, or both numbers."
-                )
-        for name, column in found.items():
-            if name in RESERVED:
-                table[name] = values.flags(column)
-            elif name in self.types:
-                table[name] = read_attribute(column, self.types[name], self.spellings.get(name, ()))
-            elif reason := objection(name, column, people.codes):
-                text = f"column '{column.header}' left out ({reason})"
-                self._note(path, "left out", text, len(case.codes), column.header)
-            else:
-                table[name] = infer_attribute(column)
-        return pd.DataFrame(table)
 
-    def _case_rows(self, path: Path, case: Column, ids: pd.Index) -> np.ndarray:
-        """For each row, the position of its case, or -1 where it is dropped."""
-        positions = ids.get_indexer(values.ids(case).values)
-        if (strays := positions < 0).any():
-            alike = values.loosely(case.values).isin(values.loosely(ids.to_series()))
-            case.refuse(
-                strays & alike,
-                "matches a case only if leading zeros, capitals or a final .0 are ignored. "
-                "Write the ids alike in both files; in a spreadsheet, format them as text.",
-            )
-            if not self.drop_unknown_cases:
-                remedy = Remedy("unknown_cases", "Or set {}=drop.") if self.infer else None
-                case.refuse(strays, "is not in the table of cases. Add it there.", remedy)
-            self._note(path, "dropped", "rows dropped, case unknown", case.counts[strays].sum())
-        return case.spread(positions, -1)
+    def _take_drug_columns(self, path: Path, columns: Columns, own_file: bool) -> Columns:
+        """By the name of their drug."""
+        chosen = outcomes.drug_columns(columns, self.layout.drugs, strict=self.infer)
+        plain = [] if self.layout.drugs else outcomes.plain_drug_columns(columns, own_file)
+        if not self.infer:
+            trained = DrugVocabulary(sorted(self.known.spellings.get("drug", ())))
+            plain = plain * own_file + [
+                n for n, c in columns.items() if trained.find(c.header) >= 0
+            ]
+        chosen = {name: (columns[name].header, columns[name]) for name in plain} | chosen
+        drugs = {drug: columns.pop(name) for name, (drug, _) in chosen.items()}
+        if len(drugs) < len(chosen):
+            raise InputError(f"{path}: dataset.drugs gives two columns the same drug.")
+        self.opener.note(path, "kept", f"columns read as drugs: {_listed(drugs)}", len(drugs))
+        return drugs
 
-    def _spelled(self, found: dict[str, Column], name: str) -> pd.Categorical:
-        return found[name].complete().spelled_alike(self.spellings.get(name, ()))
+    def _look_up(self, path: Path, columns: list[Column]) -> None:
+        found = self.opener.open(path, self.layout.names, Request(["id", "name"]))
+        wanted = found["id"].values.isin([value for c in columns for value in c.values])
+        rows = found["id"].spread(wanted, False) & found["name"].filled
+        ids, names = (found[name].take(rows).text() for name in ("id", "name"))
+        self.names = dict(zip(ids, names, strict=True))
 
-    def _drugs(self, path: Path, found: dict[str, Column]) -> pd.Categorical:
-        drug = self._spelled(found, "drug")
+    def _outcomes(
+        self, path: Path, entries: Entries | None, ids: pd.Index
+    ) -> tuple[pd.DataFrame, pd.DataFrame | None]:
+        """And the cells of which the table does not say whether the drug was given."""
+        if entries is None:
+            return pd.DataFrame({"case": [], "drug": []}, dtype="str"), None
+        for why, rows in entries.dropped.items():
+            self.opener.note(path, "dropped", f"rows dropped, {why}", rows)
+        known = self.known.spellings.get("drug", ())
+        drug = named(entries.drug, self.names).spelled_alike(known)
         # In a susceptibility test, a form or a strength names another test.
-        if "label" in found or not self.merge_drugs:
-            return drug
-        names = merged_names(drug.categories.tolist(), self.spellings.get("drug", ()))
-        self.flow += merging_step(names, path.name)
-        codes, distinct = pd.factorize(pd.Series(names.values(), dtype="str"))
-        codes = codes.astype(drug.codes.dtype)[drug.codes]
-        return pd.Categorical.from_codes(codes, distinct, validate=False)
+        if self.layout.merge_drugs and "label" not in entries.marks:
+            names = merged_names(drug.categories.tolist(), known)
+            self.opener.flow += merging_step(names, path.name)
+            codes, distinct = pd.factorize(pd.Series(names.values(), dtype="str"))
+            codes = codes.astype(drug.codes.dtype)[drug.codes]
+            drug = pd.Categorical.from_codes(codes, distinct, validate=False)
+        given, saved = outcomes.merged(entries, drug, ids)
+        self.opener.note(path, "merged", "rows merged, same case and drug", saved)
+        if entries.unknown is None or not entries.unknown.any():
+            return given, None
+        unknown = entries.unknown & (entries.case >= 0) & drug.isin(given["drug"].unique())
+        self.opener.note(path, "uncharted", "cells that are neither given nor not", unknown.sum())
+        case = pd.Categorical.from_codes(entries.case[unknown], ids, validate=False)
+        return given, pd.DataFrame({"case": case, "drug": drug[unknown]})
 
-    def _outcomes(self, path: Path, ids: pd.Index) -> pd.DataFrame:
-        found = self._open(path, ["case", "drug"], list(OUTCOME_COLUMNS[1:]))
-        case, drug = self._case_rows(path, found["case"], ids), self._drugs(path, found)
-        keep = case >= 0
-        sums = {name: values.numbers(found[name]) for name in ("count", "amount") if name in found}
-        marks = {}
-        if "label" in found:
-            labels = values.binary(
-                found["label"],
-                values.RESISTANCE,
-                "a result: 1 or R if resistant, 0 or S if susceptible, empty if untested.",
-                Remedy("ignore", "If the column holds something else, list it in {}."),
-            )
-            self._note(path, "dropped", "rows dropped, not tested", (keep & np.isnan(labels)).sum())
-            keep &= ~np.isnan(labels)
-            marks["label"] = labels == 1
-            if "prescribed" in found:
-                marks["prescribed"] = values.flags(found["prescribed"])
-        elif "count" in found:
-            found["count"].refuse_rows(sums["count"] < 0, "is below zero.")
-            self._note(
-                path, "dropped", "rows dropped, count of 0", (keep & (sums["count"] == 0)).sum()
-            )
-            keep &= sums["count"] != 0
-        else:
-            sums["count"] = np.ones(len(case))
+    def _events(self, path: Path, table: str, ids: pd.Index) -> pd.DataFrame:
+        found = self.opener.open(path, table, Request(["case", "code"], ["kind"]))
+        found = self.opener.usable(path, found, [n for n in ("case", "kind", "code") if n in found])
+        case = self.opener.case_rows(path, found["case"], ids)
+        kinds = list(self.known.spellings.get("kind", ()))
+        # New codes of no stated kind are of the model's only one, unless the table is another's.
+        kind = (
+            kinds[0] if len(kinds) == 1 and not self.layout.event_tables[1:] else table_key(table)
+        )
+        one_kind = replace(found["code"], values=pd.Series([kind]), codes=case * 0)
+        events = {"case": pd.Categorical.from_codes(case, ids, validate=False)}
+        for name, column in {"kind": found.get("kind", one_kind), "code": found["code"]}.items():
+            events[name] = column.spelled_alike(self.known.spellings.get(name, ()))
+        return pd.DataFrame(events, copy=False)[case >= 0]
 
-        kept = slice(None) if keep.all() else keep
-        width = len(drug.categories) or 1
-        pair, keys = pd.factorize((case * width + drug.codes)[kept])
-        self._note(path, "merged", "rows merged, same case and drug", len(pair) - len(keys))
-        table = {
-            "case": pd.Categorical.from_codes(keys // width, ids, validate=False),
-            "drug": pd.Categorical.from_codes(keys % width, dtype=drug.dtype, validate=False),
-        }
-        table |= {name: _sum_by(pair, numbers[kept]) for name, numbers in sums.items()}
-        table |= {name: np.bincount(pair, marked[kept]) > 0 for name, marked in marks.items()}
-        return pd.DataFrame(table, copy=False)
-
-    def _events(self, path: Path, ids: pd.Index) -> pd.DataFrame:
-        found = self._open(path, ["case", *EVENT_COLUMNS], [])
-        case = self._case_rows(path, found["case"], ids)
-        table = {"case": pd.Categorical.from_codes(case, ids, validate=False)}
-        table |= {name: self._spelled(found, name) for name in EVENT_COLUMNS}
-        return pd.DataFrame(table, copy=False)[case >= 0]
+    def _without_leaks(self, cohort: Cohort, attributes: Columns, reader: CaseReader) -> Cohort:
+        vouched_for = set(map(self.layout.name_of, self.layout.known_before))
+        found = leaks(cohort, {n: c for n, c in attributes.items() if n not in vouched_for})
+        for name, why in found.items():
+            reader.leave_out(attributes[name], f"{why}; see dataset.known_before")
+        cohort = replace(cohort, cases=cohort.cases.drop(columns=list(found)))
+        categories = [name for name in cohort.attributes if cohort.cases[name].dtype == "category"]
+        numbers = [name for name in cohort.attributes if name not in categories]
+        for kind, names in {"numbers": numbers, "categories": categories}.items():
+            self.opener.note(reader.path, "kept", f"kept as {kind}: {_listed(names)}", len(names))
+        return cohort
 
 
-def _refuse_unmapped_patients(found: dict[str, Column]) -> None:
-    """Left out as a mere id, such a column would let one person into both training and test."""
-    for name, column in found.items():
-        if PERSON.fullmatch(name) and (column.counts > 1).any():
-            raise InputError(
-                f"{column.file}: the column '{column.header}' seems to say which cases are the "
-                f"same person. Set dataset.columns.patient={name}, or list it in dataset.ignore."
-            )
+def _joined(events: list[pd.DataFrame]) -> pd.DataFrame | None:
+    if len(events) < 2:
+        return events[0] if events else None
+    columns = {
+        name: pd.api.types.union_categoricals([t[name] for t in events]) for name in events[0]
+    }
+    return pd.DataFrame(columns, copy=False)
 
 
-def _sum_by(groups: np.ndarray, numbers: np.ndarray) -> np.ndarray:
-    """Sums of the known numbers, and NaN for a group that has none."""
-    if (known := ~np.isnan(numbers)).all():
-        return np.bincount(groups, numbers)
-    sums = np.bincount(groups, np.where(known, numbers, 0))
-    return np.where(np.bincount(groups, known) > 0, sums, np.nan)
+def _listed(names: Iterable[str], most: int = 60) -> str:
+    names = list(names)
+    return ", ".join(names[:most]) + f" and {len(names) - most:,} more" * (len(names) > most)

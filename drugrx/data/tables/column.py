@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
 
@@ -14,6 +14,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from drugrx.data.spelling import spelling_key, tidy
+from drugrx.data.tables.header import header_key
 from drugrx.errors import InputError, Remedy
 
 # "None" is left out: it is a real category of many clinical attributes.
@@ -35,7 +36,7 @@ def matches(values: pd.Series, pattern: str) -> np.ndarray:
     return np.asarray(pc.match_substring_regex(pa.array(values), f"^(?:{pattern})$"), dtype=bool)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Column:
     """Each distinct cell is kept once, so that work on text does not grow with the rows."""
 
@@ -51,6 +52,10 @@ class Column:
     """The decimal mark that the file suggests, for numbers such as 1.234 that can be read twice."""
 
     @property
+    def key(self) -> str:
+        return header_key(self.header)
+
+    @property
     def filled(self) -> np.ndarray:
         return self.codes >= 0
 
@@ -63,6 +68,15 @@ class Column:
         """Turn a result for each of `values` into one for each row."""
         results = np.asarray(per_value)
         return np.append(results, np.array([empty], dtype=results.dtype))[self.codes]
+
+    def take(self, rows: np.ndarray) -> Column:
+        """These rows, by mask or by position, with only their values. Position -1 is empty."""
+        codes, numbers = np.append(self.codes, np.int32(-1)), np.append(self.rows, np.int32(0))
+        rows = np.append(rows, False) if rows.dtype == bool else rows
+        column = replace(self, codes=codes[rows], rows=numbers[rows])
+        used = column.counts > 0
+        codes = column.spread(np.cumsum(used, dtype=np.int32) - 1, -1)
+        return replace(column, values=self.values[used].reset_index(drop=True), codes=codes)
 
     def text(self) -> pd.Series:
         return pd.Series(self.values.array.take(self.codes, allow_fill=True))
@@ -101,13 +115,13 @@ class Column:
             remedy,
         )
 
-    def complete(self) -> Column:
-        self.refuse_rows(~self.filled, "is empty. Fill it in or remove the row.")
+    def complete(self, remedy: Remedy | None = None) -> Column:
+        self.refuse_rows(~self.filled, "is empty. Fill it in or remove the row.", remedy)
         return self
 
 
 def encode(cells: pa.ChunkedArray) -> tuple[pd.Series, np.ndarray]:
-    """The `values` and `codes` of a column of text."""
+    """The `values` and `codes` of a column. Only its distinct cells are turned into text."""
     encoded = cells.dictionary_encode().combine_chunks()
     raw = encoded.dictionary.cast(pa.large_string())
     text = pc.utf8_trim(raw, PADDING)

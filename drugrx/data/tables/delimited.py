@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv as arrow_csv
 
-from drugrx.data.tables.header import HEADER_ROWS, Body, Request, find_header, no_header
+from drugrx.data.tables.header import HEADER_ROWS, Body, Request, find_header, gaps_of, no_header
 from drugrx.errors import InputError, Remedy
 
 HEAD_CHARACTERS = 100_000
@@ -35,11 +35,23 @@ def read_delimited(path: Path, request: Request, encoding: str) -> Body:
         raise no_header(path, [row for rows in splits.values() for row in rows], request)
     delimiter = max(starts, key=lambda mark: len(splits[mark][starts[mark]]))
     header, lines = heads[delimiter][starts[delimiter]]
-    places = list(request.positions(header).values())
+    below = splits[delimiter][starts[delimiter] + 1 :]
+    # R's write.table gives its row names no header.
+    if {len(row) for row in below if row} == {len(header) + 1} and _are_row_names(below):
+        header = ["", *header]
+    places = request.places(header, below)
     if len(head) < HEAD_CHARACTERS and len(heads[delimiter]) == starts[delimiter] + 1 < HEADER_ROWS:
         return Body(header, dict.fromkeys(places, pa.chunked_array([], TEXT)), np.arange(0))
     table, rows = _Parser(path, encoding, delimiter, lines, len(header)).read(places)
-    return Body(header, {place: table[str(place)] for place in places}, rows, delimiter)
+    cells = {at: gaps_of(table[str(at)]) if gaps else table[str(at)] for at, gaps in places.items()}
+    return Body(header, cells, rows, delimiter)
+
+
+def _are_row_names(rows: list[list[str]]) -> bool:
+    """Else it is a delimiter too many, such as one that ends each row."""
+    names = [row[0] for row in rows if row]
+    ends = any(row[-1] for row in rows if row)
+    return ends and len(names) > 2 and names == [str(n + 1) for n in range(len(names))]
 
 
 def _records(head: str, delimiter: str) -> Iterator[tuple[list[str], int]]:
@@ -58,10 +70,12 @@ class _Parser:
     width: int
     misshapen: list[arrow_csv.InvalidRow] = field(default_factory=list)
 
-    def read(self, places: list[int]) -> tuple[pa.Table, np.ndarray]:
+    def read(self, places: dict[int, bool]) -> tuple[pa.Table, np.ndarray]:
         """The columns at these places, and each row's number in the file."""
         last = str(self.width - 1)
-        types = {last: pa.binary()} | {str(place): TEXT for place in places}
+        types = {last: pa.binary()} | {
+            str(at): pa.binary() if gaps else TEXT for at, gaps in places.items()
+        }
         try:
             table = self._parse(types, careful=False)
         except pa.ArrowInvalid:
@@ -91,16 +105,16 @@ class _Parser:
         converting = arrow_csv.ConvertOptions(column_types=types, include_columns=list(types))
         try:
             return arrow_csv.read_csv(self.path, reading, parsing, converting)
-        except pa.ArrowInvalid as error:
+        except pa.ArrowInvalid:
             if not (careful and self.misshapen and not self._is_blank(row := self.misshapen[-1])):
                 if careful:
                     self._require_encoding()
                 raise
             raise InputError(
                 f"{self.path}, row {row.number} has {row.actual_columns} cells, but the header "
-                f"has {self.width}: {row.text[:80]!r}. Remove a note or a stray "
-                f"{self.delimiter!r}, and put quotes around a value that holds one."
-            ) from error
+                f"has {self.width}. Remove a note or a stray {self.delimiter!r}, "
+                "and put quotes around a value that holds one."
+            ) from None
 
     def _require_encoding(self) -> None:
         """Raises a UnicodeError, where Arrow has one kind of error for every fault."""

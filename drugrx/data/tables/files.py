@@ -3,6 +3,7 @@
 import csv
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
+from functools import reduce
 from pathlib import Path
 from typing import Literal
 
@@ -13,10 +14,10 @@ import pyarrow as pa
 from drugrx.data.tables.column import Column, Style, encode, matches
 from drugrx.data.tables.delimited import read_delimited
 from drugrx.data.tables.header import HEADER_ROWS, Body, Request, find_header, header_key, no_header
-from drugrx.errors import InputError, Remedy
+from drugrx.data.tables.parquet import read_parquet
+from drugrx.data.tables.places import WORKBOOKS
+from drugrx.errors import InputError, Remedy, without_rows
 
-WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
-SUFFIXES = (".csv", ".tsv", ".txt", ".csv.gz", ".tsv.gz", ".parquet", *WORKBOOKS)
 # A number whose mark cannot be a thousands mark.
 PLAIN_DECIMAL = r"-?(0[{0}]\d+|\d+[{0}](\d\d?|\d{{4,}}))"
 
@@ -38,13 +39,13 @@ def read_table(
 
 
 def read_columns(path: Path, request: Request, style: Style) -> FileColumns:
-    if not path.is_file():
+    if not path.exists():
         raise InputError(f"There is no file {path}.")
     try:
         if path.suffix.lower() in WORKBOOKS:
             body = _workbook(path, request)
-        elif path.suffix.lower() == ".parquet":
-            body = _parquet(path, request)
+        elif path.suffix.lower() == ".parquet" or path.is_dir():
+            body = read_parquet(path, request)
         else:
             body = read_delimited(path, request, style.encoding)
         return _columns(path, body, request, style)
@@ -55,39 +56,31 @@ def read_columns(path: Path, request: Request, style: Style) -> FileColumns:
             Remedy("encoding", advice),
         ) from error
     except (pa.ArrowException, OSError, csv.Error) as error:
-        raise InputError(f"{path} cannot be read: {str(error)[:200]}") from error
+        raise InputError(f"{path} cannot be read: {without_rows(error)}") from None
 
 
 def _columns(path: Path, body: Body, request: Request, style: Style) -> FileColumns:
-    positions = request.positions(body.header)
+    positions = {n: at for n, at in request.positions(body.header).items() if at in body.cells}
     keys = [header_key(cell) for cell in body.header]
     columns = {}
     for name, place in positions.items():
         header = body.header[place].strip()
-        if keys.count(keys[place]) > 1:
+        if keys.count(keys[place]) > 1 and not request.only_screens(name):
             raise InputError(f"{path} has two columns called '{header}'. Rename or remove one.")
         columns[name] = Column(str(path), header, *encode(body.cells[place]), body.rows)
-    keep = np.logical_or.reduce([column.filled for column in columns.values()])
+    keep = reduce(np.logical_or, (column.filled for column in columns.values()))
     # Exports that were pasted together repeat their header.
     echoes = [(column, column.values == column.header) for column in columns.values()]
     if all(echo.any() for _, echo in echoes):
         keep &= ~np.logical_and.reduce([column.spread(echo, False) for column, echo in echoes])
-    decimal = _decimal(body.delimiter, columns.values(), style)
+    telling = [c for name, c in columns.items() if not request.only_screens(name)]
+    decimal = _decimal(body.delimiter, telling, style)
     for name, column in columns.items():
         # Typed cells were turned into text here, with a point, whatever the user's habit.
-        columns[name] = replace(_kept(column, keep), decimal=decimal if body.delimiter else "point")
+        kept = column if keep.all() else column.take(keep)
+        columns[name] = replace(kept, decimal=decimal if body.delimiter else "point")
     unread = [cell.strip() for i, cell in enumerate(body.header) if i not in positions.values()]
     return FileColumns(columns, [header for header in unread if header])
-
-
-def _kept(column: Column, keep: np.ndarray) -> Column:
-    """Drop rows, and the values that no row holds."""
-    if keep.all():
-        return column
-    column = replace(column, codes=column.codes[keep], rows=column.rows[keep])
-    used = column.counts > 0
-    values = column.values[used].reset_index(drop=True)
-    return replace(column, values=values, codes=column.spread(np.cumsum(used) - 1, -1))
 
 
 def _decimal(
@@ -102,20 +95,6 @@ def _decimal(
     if comma:
         return None if point or delimiter == "," else "comma"
     return None if delimiter == ";" else "point"
-
-
-def _parquet(path: Path, request: Request) -> Body:
-    from pyarrow.parquet import ParquetFile
-
-    with ParquetFile(path) as file:
-        header = file.schema_arrow.names
-        if request.lacking(header):
-            raise no_header(path, [header], request)
-        places = request.positions(header).values()
-        table = file.read([header[place] for place in places])
-    # Casting also unpacks a dictionary, which may hold values that no row has.
-    cells = {i: table[table.column_names.index(header[i])].cast(pa.large_string()) for i in places}
-    return Body(header, cells, np.arange(len(table)) + 1)
 
 
 def _workbook(path: Path, request: Request) -> Body:
@@ -144,7 +123,7 @@ def _workbook(path: Path, request: Request) -> Body:
     header, rows = heads[name][start], sheets[name][start + 1 :]
     cells = {
         place: pa.chunked_array([[_cell(row[place]) for row in rows]], pa.string())
-        for place in request.positions(header).values()
+        for place in request.places(header, heads[name][start + 1 :])
     }
     return Body(header, cells, np.arange(len(rows)) + start + 2)
 

@@ -13,9 +13,9 @@ NO_NUMBER = ["-", "–", "—", ".", "?", "na", "n/a", "n.a.", "nan", "none", "n
 LARGEST = 1e30  # sums must fit the float32 that models use
 YES_NO = dict.fromkeys(["1", "1.0", "1,0", "true", "t", "yes", "y"], 1.0)
 YES_NO |= dict.fromkeys(["0", "0.0", "0,0", "false", "f", "no", "n"], 0.0)
-# Doctors avoid an antibiotic of intermediate susceptibility, so it counts as resistant.
-RESISTANCE = YES_NO | dict.fromkeys(["r", "resistant", "i", "intermediate"], 1.0)
-RESISTANCE |= dict.fromkeys(["s", "susceptible", "sensitive"], 0.0)
+CENSORED = (
+    r"(?:[<>≤≥]=?|over|above|under|below) *([-.,\d]*\d)|([.,\d]*\d) ?(?:\+|or (?:over|older|more))"
+)
 TIME_FORMAT = Remedy("time_format", "Or set {}, for example to '%d/%m/%Y'.")
 DAY_OR_MONTH_FIRST = r"^(\d\d?)[./-](\d\d?)[./-](\d{4})"
 
@@ -49,13 +49,21 @@ def is_number(values: pd.Series) -> np.ndarray:
     return matches(values, f"{_number_pattern('.', ',')}|{_number_pattern(',', '.')}")
 
 
+def is_censored(values: pd.Series) -> np.ndarray:
+    return matches(values, f"(?i){CENSORED}")
+
+
 def is_placeholder(values: pd.Series) -> pd.Series:
     """Cells that stand for a missing value among numbers."""
     return values.str.lower().isin(NO_NUMBER)
 
 
 def numbers(column: Column, remedy: Remedy | None = None) -> np.ndarray:
-    point, comma = _read_as(column.values, ".", ","), _read_as(column.values, ",", ".")
+    """A censored value, such as <0.01 or 90+, counts as its bound."""
+    bounds = column.values
+    if is_censored(bounds).any():
+        bounds = bounds.str.replace(f"^(?:{CENSORED})$", r"\1\2", case=False, regex=True)
+    point, comma = _read_as(bounds, ".", ","), _read_as(bounds, ",", ".")
     column.refuse(
         point.isna() & comma.isna() & ~is_placeholder(column.values), "is not a number.", remedy
     )
@@ -79,17 +87,16 @@ def numbers(column: Column, remedy: Remedy | None = None) -> np.ndarray:
     return column.spread(parsed, np.nan)
 
 
-def binary(
-    column: Column, meanings: dict[str, float], expected: str, remedy: Remedy | None = None
-) -> np.ndarray:
-    """1, 0 or NaN for each row."""
-    parsed = column.values.str.lower().map(meanings).astype("float64")
-    column.refuse(parsed.isna(), f"is not {expected}", remedy)
-    return column.spread(parsed, np.nan)
+def ages(column: Column, remedy: Remedy | None = None) -> np.ndarray:
+    """In whole years, over 89 is at least 90."""
+    above = matches(column.values, r"(?i)(>|over|above) *\d+")
+    return numbers(column, remedy) + column.spread(above, False)
 
 
 def flags(column: Column) -> np.ndarray:
-    return binary(column, YES_NO, "1 or 0, true or false, yes or no.") == 1
+    parsed = column.values.str.lower().map(YES_NO).astype("float64")
+    column.refuse(parsed.isna(), "is not 1 or 0, true or false, yes or no.")
+    return column.spread(parsed == 1, False)
 
 
 def times(column: Column, time_format: str | None) -> np.ndarray:

@@ -24,7 +24,7 @@ from drugrx import conf
 from drugrx.data.source import Source
 from drugrx.errors import InputError, unknown
 from drugrx.paths import conf_dirs
-from drugrx.runs.planning.overrides import GROUPS, Choice, choices, value_of
+from drugrx.runs.planning.overrides import GROUPS, OPEN_KEYS, Choice, choices, value_of
 
 T = TypeVar("T")
 Config = dict[str, Any]
@@ -172,6 +172,15 @@ def _refuse_shadowed(option: str) -> None:
 
 def _set(config: Config, key: str, value: Any) -> None:
     node: Any = config
+    if key.startswith(OPEN_KEYS) and (name := key.split(".")[1]) in config["dataset"]:
+        inner, header = config["dataset"][name], key.split(".", 2)[2]
+        if name == "by_file":
+            table, _, header = header.rpartition(".")
+            if not table:
+                raise InputError(f"Write {key}.NAME=HEADER, such as {key}.case=Id.")
+            inner = inner.setdefault(table, {})
+        inner[header] = value
+        return
     *parents, last = parts = key.split(".")
     for depth, part in enumerate(parts):
         if not isinstance(node, dict) or part not in node:

@@ -17,24 +17,42 @@ from drugrx.errors import InputError, unknown
 
 SWEEPS = Path(__file__).parents[2] / "sweeps"
 GROUPS = ("dataset", "model", "cluster")
+OPEN_KEYS = ("dataset.by_file.", "dataset.only.")  # users name the keys under these
 MAX_POINTS = 100_000
 Choice = dict[str, str]  # key, with any + or ~, to the text of one value
 Grid = dict[str, list[str]]
 
 _SPAN = re.compile(r"\{?(\d+)\.\.(\d+)\}?")
+_CALL = re.compile(r"(range|choice|interval|glob|sort|shuffle|tag|int|float|bool|\w*str|\w*list)\(")
+_ITEM = re.compile(r"""\s*('(\\.|[^'])*'|"(\\.|[^"])*")|(\\.|[^,\[\]])+""")
+_UNQUOTABLE = re.compile(r"(?<!\\)[^\w\s/\\:+.$%*@?|-]", re.ASCII)
+_TABLE_KEYS = [f"dataset.{k}" for k in ("cases", "administrations", "events", "patients", "names")]
 
 
 def spelled_for_hydra(argument: str) -> str:
-    """Turn `seed=0..9` into a range, and quote a path that Hydra's grammar would trip on."""
+    """Turn `seed=0..9` into a range, and quote text that Hydra would refuse or misread."""
     key, equals, value = argument.partition("=")
     if span := _SPAN.fullmatch(value):
         first, last = sorted(map(int, span.groups()))
         return f"{key}=range({first},{last + 1})"
     is_path = key.endswith(("path", "interactions", "structures")) or key == "sweep"
-    if is_path and value[:1] not in "'\"$" and re.search(r"[^\w/.,\-]|[^\x00-\x7f]", value):
-        escaped = value.replace("'", r"\'")
-        return f"{key}='{escaped}'"
-    return key + equals + value
+    if value[:1] in "'\"$" or _CALL.match(value) or "${" in value:
+        return argument
+    if is_path and re.search(r"[^\w/.,\-]", value):
+        return f"{key}={_quoted(value)}"
+    is_name = is_path or key in _TABLE_KEYS
+
+    def item(found: re.Match[str]) -> str:
+        text = found[0].strip()
+        needs_quotes = _UNQUOTABLE.search(text) or (is_name and text[:1].isdigit())
+        return _quoted(text) if needs_quotes and text[0] not in "'\"" else found[0]
+
+    return key + equals + (value if value[:1] == "{" else _ITEM.sub(item, value))
+
+
+def _quoted(text: str) -> str:
+    escaped = text.replace("'", r"\'")
+    return f"'{escaped}'"
 
 
 def choices(arguments: Sequence[str], loader: ConfigLoader) -> list[Choice]:
@@ -71,7 +89,9 @@ def _grid(arguments: Sequence[str], loader: ConfigLoader) -> Grid:
     """A key that is given twice sweeps over both, since a shell makes that of seed={0..9}."""
     grid: Grid = {}
     for argument in arguments:
-        override = _parse(spelled_for_hydra(argument), loader)
+        key, equals, value = spelled_for_hydra(argument).partition("=")
+        holds_a_header = key.startswith(OPEN_KEYS)  # which Hydra's grammar may not allow
+        override = _parse(("key" if holds_a_header else key) + equals + value, loader)
         if override.is_interval_sweep():
             raise InputError(f"'{argument}' has no list of values. Write key=a,b or key=0..9.")
         if override.is_sweep_override():
@@ -80,7 +100,7 @@ def _grid(arguments: Sequence[str], loader: ConfigLoader) -> Grid:
             values = [override.get_value_element_as_str()]
         if not values:
             raise InputError(f"'{argument}' holds no value.")
-        key = override.get_key_element()
+        key = key if holds_a_header else override.get_key_element()
         grid[key] = list(dict.fromkeys([*grid.get(key, []), *values]))
     return grid
 

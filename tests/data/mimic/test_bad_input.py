@@ -57,7 +57,11 @@ def test_a_bad_gzip_is_named(folder, refusal, spoil, cause):
         ("admissions", lambda t: "Admissions,,\n" + t, "comma-separated column names"),
         ("admissions", lambda t: t.replace("2150-07-01", "1/7/2150"), "row 2, column 'admittime'"),
         ("admissions", lambda t: t + t.split("\n")[1], "hadm_id 10 twice"),
-        ("admissions", lambda t: t.replace("1,10,", "2,10,"), "patient 2, who is not in"),
+        (
+            "admissions",
+            lambda t: t.replace("1,10,", "2,10,"),
+            "patient who is not in",
+        ),
         ("diagnoses_icd", lambda t: t.replace("0389", "42"), "leading zeros"),
     ],
 )

@@ -1,0 +1,80 @@
+"""How a user's tables are named and written. conf/dataset/tables.yaml explains each setting."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields
+from pathlib import Path
+from typing import Any, Literal
+
+from drugrx.data.tables.column import Style
+from drugrx.data.tables.header import header_key
+from drugrx.data.tables.places import table_key
+
+Cell = str | bool  # YAML makes a bool of an unquoted No
+
+
+@dataclass(frozen=True, kw_only=True)
+class Layout(Style):
+    cases: str = "cases"
+    administrations: str | None = "administrations"
+    events: str | list[str] | None = "events"
+    patients: str | None = None
+    names: str | None = None
+    columns: dict[str, str | None] = field(default_factory=dict)
+    by_file: dict[str, dict[str, str]] = field(default_factory=dict)
+    drugs: list[str] = field(default_factory=list)
+    numbers: list[str] = field(default_factory=list)
+    categories: list[str] = field(default_factory=list)
+    ignore: list[str] = field(default_factory=list)
+    known_before: list[str] = field(default_factory=list)
+    only: dict[str, Cell | list[Cell]] = field(default_factory=dict)
+    resistant: list[Cell] = field(default_factory=list)
+    susceptible: list[Cell] = field(default_factory=list)
+    untested: list[Cell] = field(default_factory=list)
+    given: list[Cell] = field(default_factory=list)
+    not_given: list[Cell] = field(default_factory=list)
+    no_code: list[str] = field(default_factory=list)
+    unknown_cases: Literal["refuse", "drop"] = "refuse"
+    incomplete_rows: Literal["refuse", "drop"] = "refuse"
+    merge_drugs: bool = True
+
+    @staticmethod
+    def of_run(dataset: Mapping[str, Any]) -> "Layout":
+        """From a stored run's settings. One that was trained on another source has the defaults."""
+        kept = {f.name: dataset[f.name] for f in fields(Layout) if f.name in dataset}
+        as_text = json.loads(json.dumps(kept), parse_int=str, parse_float=str)
+        return Layout(**as_text) if "columns" in kept else Layout()
+
+    @property
+    def event_tables(self) -> list[str]:
+        return [self.events] if isinstance(self.events, str) else self.events or []
+
+    @property
+    def has_births(self) -> bool:
+        return "birth" in self.headers_in(self.patients) | self.headers_in(self.cases)
+
+    def own_headers(self, table: str | None) -> dict[str, str]:
+        own = {table_key(name): headers for name, headers in self.by_file.items()}
+        return own.get(table_key(table or ""), {})
+
+    def headers_in(self, table: str | None) -> dict[str, str]:
+        """The user's header for each of our names, in the table of this name."""
+        shared = {name: header for name, header in self.columns.items() if header}
+        return shared | self.own_headers(table)
+
+    def name_of(self, header: str) -> str:
+        """Our name for a header of the cases or the patients."""
+        headers = self.headers_in(self.patients) | self.headers_in(self.cases)
+        ours = {header_key(theirs): name for name, theirs in headers.items()}
+        return ours.get(header_key(header), header_key(header))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Files:
+    cases: Path
+    administrations: Path | None = None
+    """The same as `cases` where that has a column per drug."""
+    events: dict[str, Path] = field(default_factory=dict)
+    """By the name of the table."""
+    patients: Path | None = None
+    names: Path | None = None

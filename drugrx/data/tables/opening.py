@@ -1,0 +1,147 @@
+"""Opening a user's tables under their layout, and keeping the flow of what becomes of them."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from drugrx.data.flow import FlowStep, StepKind
+from drugrx.data.tables import values
+from drugrx.data.tables.attributes import AttributeType
+from drugrx.data.tables.column import Column
+from drugrx.data.tables.files import read_columns
+from drugrx.data.tables.header import Request, header_key
+from drugrx.data.tables.layout import Layout
+from drugrx.data.tables.meanings import among
+from drugrx.errors import Remedy, unknown
+
+Columns = dict[str, Column]
+DROP_INCOMPLETE = Remedy("incomplete_rows", "Or set {}=drop.")
+
+
+@dataclass(frozen=True)
+class Known:
+    """What a model was trained on, for reading new cases."""
+
+    types: Mapping[str, AttributeType] | None = None
+    """Exactly these attributes are read. None infers them."""
+    spellings: Mapping[str, Iterable[str]] = field(default_factory=dict)
+    """Under an attribute's name, `drug`, `kind` or `code`."""
+    history: bool | None = None
+    """Whether the model reads earlier cases. If it is set, times are read only where they serve."""
+
+
+@dataclass
+class Opener:
+    layout: Layout
+    strict: bool
+    """Whether each header in the settings must be met. New cases need not have them all."""
+    flow: list[FlowStep] = field(default_factory=list)
+    headers: dict[str, str] = field(default_factory=dict)
+    """Every header met so far, by its key."""
+    left_out: list[str] = field(default_factory=list)
+    """The cases that `only` removed. Their other rows go with them."""
+
+    def open(self, path: Path, table: str | None, request: Request) -> Columns:
+        """`table` is the layout's name for this file."""
+        request = replace(
+            request,
+            optional=[*request.optional, *map(header_key, self.layout.only)],
+            headers=self.layout.headers_in(table),
+            ignore=self.layout.ignore,
+        )
+        found = read_columns(path, request, self.layout)
+        met = [*(column.header for column in found.columns.values()), *found.unread]
+        self.headers |= {header_key(header): header for header in met}
+        for header in self.layout.own_headers(table).values() if self.strict else ():
+            if header_key(header) not in map(header_key, met):
+                raise unknown(f"column of {path.name} in dataset.by_file:", header, met)
+        rows = len(next(iter(found.columns.values())).codes)
+        self.flow.append(FlowStep("read", "rows read", rows, path.name))
+        self.note_unused(path, found.unread, rows)
+        return found.columns
+
+    def note(
+        self,
+        path: Path,
+        kind: StepKind,
+        text: str,
+        rows: int | np.integer,
+        column: str | None = None,
+    ) -> None:
+        if rows:
+            self.flow.append(FlowStep(kind, text, int(rows), path.name, column))
+
+    def note_unused(self, path: Path, headers: Iterable[str], rows: int) -> None:
+        self.flow += [
+            FlowStep("unused", f"column '{name}' not used", rows, path.name, name)
+            for name in headers
+        ]
+
+    def filtered(self, found: Columns) -> dict[str, np.ndarray]:
+        """For each column that `only` names, the rows that it rules out."""
+        wanted = {header_key(header): cells for header, cells in self.layout.only.items()}
+        ruled_out = {}
+        for name, column in found.items():
+            if (cells := wanted.get(column.key, wanted.get(name))) is not None:
+                cells = cells if isinstance(cells, list) else [cells]
+                ruled_out[name] = ~column.spread(among(column, cells), not cells or "" in cells)
+        return ruled_out
+
+    def usable(self, path: Path, found: Columns, needed: Sequence[str]) -> Columns:
+        """The rows that `only` lets through and that have all `needed` cells."""
+        keep = np.ones(len(found[needed[0]].codes), bool)
+
+        def drop(where: np.ndarray, why: str) -> None:
+            self.note(path, "dropped", f"rows dropped, {why}", np.count_nonzero(where & keep))
+            keep[where] = False
+
+        for name, where in self.filtered(found).items():
+            drop(where, f"'{found[name].header}' not as in dataset.only")
+        if needed[1:]:
+            drop(~np.logical_or.reduce([found[name].filled for name in needed]), "all but empty")
+        for name in needed:
+            empty = ~found[name].filled
+            if self.layout.incomplete_rows == "refuse":
+                why = "is empty. Fill it in or remove the row."
+                found[name].refuse_rows(empty & keep, why, DROP_INCOMPLETE)
+            if name in ("drug", "code") and self.layout.no_code:
+                empty |= found[name].spread(among(found[name], self.layout.no_code), False)
+            drop(empty, f"no {name}")
+        return found if keep.all() else {name: column.take(keep) for name, column in found.items()}
+
+    def case_rows(self, path: Path, case: Column, ids: pd.Index) -> np.ndarray:
+        """For each row, the position of its case, or -1 where it is dropped."""
+        positions = positions_among(values.ids(case), ids, "case")
+        if (positions < 0).any():
+            removed = case.values.isin(self.left_out).to_numpy() & (positions < 0)
+            strays = (positions < 0) & ~removed
+            if self.layout.unknown_cases == "refuse":
+                remedy = Remedy("unknown_cases", "Or set {}=drop.")
+                case.refuse(strays, "is not in the table of cases. Add it there.", remedy)
+            self.note(path, "dropped", "rows dropped, case unknown", case.counts[strays].sum())
+            self.note(path, "dropped", "rows dropped with their case", case.counts[removed].sum())
+        return case.spread(positions, -1)
+
+    def require_named_headers(self) -> None:
+        """A slip in a setting would leave a column in, or a person unknown."""
+        layout = self.layout
+        renamed = [header for name, header in layout.columns.items() if header and header != name]
+        ignored = [header for header in layout.ignore if "*" not in header]
+        for header in [*renamed, *ignored, *layout.known_before, *layout.only]:
+            if self.strict and header_key(header) not in self.headers:
+                raise unknown("column", header, self.headers.values())
+
+
+def positions_among(column: Column, ids: pd.Index, what: str) -> np.ndarray:
+    """For each of the column's values, its position in `ids` or -1."""
+    positions = ids.get_indexer(column.values)
+    if (strays := positions < 0).any():
+        column.refuse(
+            strays & values.loosely(column.values).isin(values.loosely(ids.to_series())),
+            f"matches a {what} only if leading zeros, capitals or a final .0 are ignored. "
+            "Write the ids alike in both files; in a spreadsheet, format them as text.",
+        )
+    return positions

@@ -1,0 +1,165 @@
+"""A cohort's outcomes, from a row per case and drug or from a column per drug."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+
+from drugrx.data.drugs.stems import is_a_drug_name
+from drugrx.data.tables import values
+from drugrx.data.tables.column import Column, matches
+from drugrx.data.tables.header import header_key
+from drugrx.data.tables.layout import Layout
+from drugrx.data.tables.meanings import (
+    Meaning,
+    are_results,
+    holds_flags,
+    holds_results,
+    meanings_of,
+)
+from drugrx.errors import unknown
+
+OUTCOME_COLUMNS = ("drug", "count", "amount", "label", "prescribed")
+
+
+@dataclass
+class Entries:
+    """What a table says of cases and drugs, with an item of each array per entry."""
+
+    case: np.ndarray
+    """The position among the cases, or -1 for an entry that is dropped."""
+    drug: Column
+    sums: dict[str, np.ndarray] = field(default_factory=dict)
+    marks: dict[str, np.ndarray] = field(default_factory=dict)
+    """`label` is there for results, and only for them."""
+    dropped: dict[str, int] = field(default_factory=dict)
+    unknown: np.ndarray | None = None
+    """The entries of which the table does not say whether the drug was given."""
+
+    def drop(self, where: np.ndarray, why: str) -> None:
+        if count := np.count_nonzero(where & (self.case >= 0)):
+            self.case, self.dropped[why] = np.where(where, -1, self.case), int(count)
+
+
+def from_rows(found: Mapping[str, Column], case: np.ndarray, layout: Layout) -> Entries:
+    entries = Entries(case, found["drug"])
+    entries.sums = {n: values.numbers(found[n]) for n in ("count", "amount") if n in found}
+    if label := found.get("label"):
+        results = are_results([label], layout, wide=False)
+        meaning = label.spread(meanings_of(label, layout, results)[0], Meaning.untested)
+        if results:
+            entries.drop(meaning == Meaning.untested, "not tested")
+            entries.marks["label"] = meaning == Meaning.resistant
+            if "prescribed" in found:
+                entries.marks["prescribed"] = values.flags(found["prescribed"])
+            return entries
+        entries.drop(meaning == Meaning.not_given, "not given")
+        entries.unknown = meaning == Meaning.untested
+    if "count" in found:
+        found["count"].refuse_rows(entries.sums["count"] < 0, "is below zero.")
+        entries.drop(entries.sums["count"] == 0, "count of 0")
+    else:
+        entries.sums["count"] = np.ones(len(case), np.float32)
+    return entries
+
+
+def from_columns(drugs: Mapping[str, Column], case: np.ndarray, layout: Layout) -> Entries:
+    """An empty cell is unknown, unless nothing in the table says that a drug was not given."""
+    columns = list(drugs.values())
+    results = are_results(columns, layout, wide=True)
+    read = [meanings_of(column, layout, results) for column in columns]
+    says_no = any((meanings == Meaning.not_given).any() for meanings, _ in read)
+    empty = Meaning.untested if results or says_no else Meaning.not_given
+    silent = Meaning.untested if results else Meaning.not_given  # these need no entry
+    parts = []
+    for number, (column, (meanings, doses)) in enumerate(zip(columns, read, strict=True)):
+        rows = np.flatnonzero(column.spread(meanings != silent, empty != silent))
+        codes = column.codes[rows]
+        meaning, count = np.append(meanings, np.int8(empty))[codes], np.append(doses, 0)[codes]
+        parts.append((case[rows], np.full(len(rows), number, np.int32), meaning, count))
+    rows, drug, meaning, count = map(np.concatenate, zip(*parts, strict=True))
+    names = pd.Series(list(drugs), dtype="str")
+    entries = Entries(rows, Column(columns[0].file, "drug", names, drug, rows))
+    if results:
+        entries.marks["label"] = meaning == Meaning.resistant
+    else:
+        entries.sums["count"], entries.unknown = count, meaning == Meaning.untested
+    return entries
+
+
+def drug_columns(
+    columns: Mapping[str, Column], patterns: list[str], strict: bool
+) -> dict[str, tuple[str, Column]]:
+    """By each column's key, its drug. A pattern is a header, `first..last`, or holds a `*`."""
+    keys = list(columns)
+    found: dict[str, tuple[str, Column]] = {}
+    for pattern in patterns:
+        first, _, last = map(header_key, pattern.partition(".."))
+        if header_key(pattern) not in columns and first in columns and last in columns:
+            chosen = {k: columns[k].header for k in keys[keys.index(first) : keys.index(last) + 1]}
+        else:
+            parts = (re.sub(r"\\?[ _-]+", "[ _-]+", re.escape(p)) for p in pattern.split("*"))
+            wanted = re.compile("(.+)".join(parts), re.IGNORECASE)
+            hits = ((key, wanted.fullmatch(columns[key].header)) for key in keys)
+            chosen = {key: hit[1 if hit.re.groups == 1 else 0] for key, hit in hits if hit}
+        if strict and not chosen:
+            raise unknown("column in dataset.drugs:", pattern, (c.header for c in columns.values()))
+        found |= {key: (drug, columns[key]) for key, drug in chosen.items()}
+    return found
+
+
+def plain_drug_columns(columns: Mapping[str, Column], own_file: bool) -> list[str]:
+    """Those that are sure to be drugs although no setting names them."""
+    results = [name for name, column in columns.items() if holds_results(column)]
+    flags = [name for name, column in columns.items() if holds_flags(column)]
+    if own_file:
+        empty = [name for name, column in columns.items() if column.values.empty]
+        return list(columns) if len(results or flags) + len(empty) == len(columns) else []
+    named = [name for name in columns if name not in results and _may_be_a_drug(columns[name])]
+    if results:
+        return results
+    # Among attributes, 1 and 0 may as well mean smoker. One doubtful column leaves it all open.
+    return named if flags and set(flags) <= set(named) else []
+
+
+def _may_be_a_drug(column: Column) -> bool:
+    counts = matches(column.values, r"\d{1,3}(\.0)?").all() and "0" in set(column.values)
+    return bool(is_a_drug_name(column.header) and (holds_flags(column) or counts))
+
+
+def merged(entries: Entries, drug: pd.Categorical, ids: pd.Index) -> tuple[pd.DataFrame, int]:
+    """A row per case and drug, and the number of entries that this saves."""
+    keep = entries.case >= 0
+    if entries.unknown is not None:
+        keep &= ~entries.unknown
+    kept, width = slice(None) if keep.all() else keep, len(drug.categories) or 1
+    pair, keys = _numbered((entries.case * width + drug.codes)[kept], len(ids) * width)
+    table = {
+        "case": pd.Categorical.from_codes(keys // width, ids, validate=False),
+        "drug": pd.Categorical.from_codes(keys % width, dtype=drug.dtype, validate=False),
+    }
+    table |= {name: _sum_by(pair, numbers[kept]) for name, numbers in entries.sums.items()}
+    table |= {name: np.bincount(pair, marks[kept]) > 0 for name, marks in entries.marks.items()}
+    return pd.DataFrame(table, copy=False), len(pair) - len(keys)
+
+
+def _numbered(keys: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
+    """As `pd.factorize`. Where most possible keys occur, ticking them off is far quicker."""
+    if size > 4 * len(keys):
+        return pd.factorize(keys)
+    seen = np.zeros(size, bool)
+    seen[keys] = True
+    distinct = np.flatnonzero(seen)
+    numbers = np.empty(size, np.int32)
+    numbers[distinct] = np.arange(len(distinct))
+    return numbers[keys], distinct
+
+
+def _sum_by(groups: np.ndarray, numbers: np.ndarray) -> np.ndarray:
+    """Sums of the known numbers, and NaN for a group that has none."""
+    if (known := ~np.isnan(numbers)).all():
+        return np.bincount(groups, numbers)
+    sums = np.bincount(groups, np.where(known, numbers, 0))
+    return np.where(np.bincount(groups, known) > 0, sums, np.nan)
