@@ -1,7 +1,7 @@
 """The paper's model: a heterogeneous GCN and an MLP that scores patient-drug pairs."""
 
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 import torch
@@ -14,7 +14,7 @@ from drugrx.models.base import Session
 from drugrx.models.features import base_logits, cases_per_drug, number_features
 from drugrx.models.graph.decoder import Decoder
 from drugrx.models.graph.gcn import RelationalGcn, Wiring, from_patients_side
-from drugrx.models.graph.nodes import neighbours, node_counts, training_graph
+from drugrx.models.graph.nodes import Graph, neighbours, node_counts
 from drugrx.models.graph.pairs_lesson import PairLesson, Pairs, history_edges
 from drugrx.models.nn.tensors import Sparse
 from drugrx.models.training import Lesson, TorchModel
@@ -43,8 +43,6 @@ class OwnTerms(nn.Module):
 
 @dataclass(kw_only=True)
 class Ours(TorchModel):
-    imports: ClassVar[tuple[str, ...]] = (*TorchModel.imports, "torch_geometric.data")
-
     hidden: int = positive(64)
     embedding: int = positive(32)
     dropout: float = rate(0.2)
@@ -78,7 +76,7 @@ class Ours(TorchModel):
     def lesson(self, task: Task, session: Session) -> Lesson:
         gcn, decoder, own = self.network.gcn, self.network.decoder, self.network.own
         charted = np.maximum(cases_per_drug(task), 1) / len(task.train)
-        wiring = Wiring(training_graph(task, self.drug_edges), charted, self.device)
+        wiring = Wiring(Graph.of(task, self.drug_edges), charted, self.device)
         held_out = self._to_patients(task.val.records) if task.hides_rows else wiring.to_patients
         if own:
             own.base.copy_(torch.from_numpy(base_logits(task)))

@@ -15,7 +15,6 @@ import numpy as np
 import torch
 from scipy.sparse import csr_array
 from torch import Tensor, nn
-from torch.optim import Optimizer
 
 from drugrx.errors import InputError
 from drugrx.evaluation.folds import Task
@@ -24,6 +23,7 @@ from drugrx.evaluation.records import Records
 from drugrx.evaluation.schema import Schema
 from drugrx.models.base import Model, Session
 from drugrx.models.health import Health
+from drugrx.models.nn.adamw import AdamW
 from drugrx.settings import at_least, positive
 from hpcjobs.atomic import atomic_file
 from hpcjobs.damage import discard
@@ -53,7 +53,7 @@ class Lesson(Protocol):
 @dataclass(kw_only=True)
 class TorchModel(Model):
     uses_gpu: ClassVar[bool] = True
-    imports: ClassVar[tuple[str, ...]] = ("torch._dynamo", "safetensors.torch")
+    imports: ClassVar[tuple[str, ...]] = ("safetensors.torch",)
 
     epochs: int = positive(200)
     lr: float = positive(0.01)
@@ -156,12 +156,12 @@ class _Progress:
 class _Checkpoint:
     weights: list[Tensor]
     best: list[Tensor]
-    optimiser: dict[str, Any]
+    optimiser: list[Tensor]
     progress: _Progress
     history: list[dict[str, float]]
 
 
-def _read_checkpoint(path: Path, weights: list[Tensor], optimiser: Optimizer) -> _Checkpoint:
+def _read_checkpoint(path: Path, weights: list[Tensor], optimiser: AdamW) -> _Checkpoint:
     """It changes nothing, and raises unless all of the file is whole and fits this network."""
     with zipfile.ZipFile(path) as archive:
         if archive.testzip():  # torch does not verify the checksums that it writes
@@ -170,11 +170,8 @@ def _read_checkpoint(path: Path, weights: list[Tensor], optimiser: Optimizer) ->
     fields["progress"] = _Progress(**fields["progress"])
     saved = _Checkpoint(**fields)
     saved.history = [dict(row) for row in saved.history]
-    saved.optimiser = optimiser.state_dict() | {"state": saved.optimiser["state"]}
-    parameters = optimiser.param_groups[0]["params"]
-    twins = [*zip(saved.weights + saved.best, weights * 2, strict=True)]
-    for number, state in saved.optimiser["state"].items():
-        twins += [(value, parameters[number]) for key, value in state.items() if key != "step"]
+    stored = [*saved.weights, *saved.best, *saved.optimiser]
+    twins = zip(stored, [*weights, *weights, *optimiser.state], strict=True)
     if any(theirs.shape != ours.shape for theirs, ours in twins):
         raise ValueError("A shape is wrong.")
     return saved
@@ -188,7 +185,7 @@ def _probe(task: Task) -> Records:
 
 def _train(model: TorchModel, lesson: Lesson, probe: Records, session: Session) -> None:
     network = model.network
-    optimiser = torch.optim.AdamW(network.parameters(), weight_decay=model.weight_decay, fused=True)
+    optimiser = AdamW(network.parameters(), model.weight_decay)
     weights = list(network.state_dict().values())
     best, progress = [weight.clone() for weight in weights], _Progress()
     network.eval()
@@ -210,7 +207,7 @@ def _train(model: TorchModel, lesson: Lesson, probe: Records, session: Session) 
         else:
             _copy(saved.weights, weights)
             _copy(saved.best, best)
-            optimiser.load_state_dict(saved.optimiser)
+            _copy(saved.optimiser, optimiser.state)
             progress, session.history[:] = saved.progress, saved.history
     health, saved_at = Health(model.lr, untrained_loss, progress.first_loss), time.monotonic()
 
@@ -218,13 +215,12 @@ def _train(model: TorchModel, lesson: Lesson, probe: Records, session: Session) 
         if 0 < model.stop_patience < epoch - progress.best_epoch:
             break
         _seed(session.seed, epoch)
-        rate = optimiser.param_groups[0]["lr"] = model.rate_at(epoch) * progress.rate_scale
+        rate = model.rate_at(epoch) * progress.rate_scale
         network.train()
         losses = []
         for loss in lesson.losses(epoch):
-            optimiser.zero_grad()
             loss.backward()
-            optimiser.step()
+            optimiser.step(rate)
             losses.append(loss.detach())
         network.eval()
         with torch.no_grad():
@@ -245,7 +241,7 @@ def _train(model: TorchModel, lesson: Lesson, probe: Records, session: Session) 
         if health.has_diverged(session.history):
             break
         if session.checkpoint and time.monotonic() - saved_at >= session.checkpoint_seconds:
-            state = _Checkpoint(weights, best, optimiser.state_dict(), progress, session.history)
+            state = _Checkpoint(weights, best, optimiser.state, progress, session.history)
             with atomic_file(session.checkpoint) as draft, draft.open("wb") as stream:
                 torch.save(vars(state) | {"progress": vars(progress)}, stream)
             saved_at = time.monotonic()

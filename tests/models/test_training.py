@@ -10,6 +10,7 @@ from drugrx.evaluation.folds import Fold
 from drugrx.evaluation.splits import Protocol, assign
 from drugrx.models.base import Session
 from drugrx.models.features import base_logits
+from drugrx.models.nn.adamw import AdamW
 from drugrx.models.ours import Ours
 from drugrx.models.training import TorchModel, _Progress
 from drugrx.runs.planning.config import build, options, points
@@ -68,9 +69,7 @@ DAMAGES = {
     "another's keys": lambda path: torch.save({"state_dict": {}}, path),
     "a weight short": rewritten(lambda saved: saved["weights"].pop()),
     "a shape that broadcasts": rewritten(lambda saved: saved["best"].__setitem__(2, torch.ones(1))),
-    "a moment's shape": rewritten(
-        lambda saved: saved["optimiser"]["state"][0].update(exp_avg=torch.ones(1))
-    ),
+    "a moment's shape": rewritten(lambda saved: saved["optimiser"].__setitem__(0, torch.ones(1))),
     "no history": rewritten(lambda saved: saved.update(history=None)),
 }
 
@@ -150,3 +149,17 @@ def test_an_epoch_of_a_large_cohort_is_a_fresh_sample():
     first, second = (set(np.concatenate(lesson.steps())) for _ in range(2))
     assert len(first) == len(second) == len(lesson.val_rows) == 30 and first != second
     assert lesson.val_cells == 30 * task.schema.n_drugs
+
+
+def test_the_optimiser_takes_the_steps_of_torch_s():
+    torch.manual_seed(0)
+    start = [torch.randn(3, 2), torch.randn(4)]
+    ours, theirs = ([value.clone().requires_grad_() for value in start] for _ in range(2))
+    optimiser, peer = AdamW(ours, 0.1), torch.optim.AdamW(theirs, lr=0.05, weight_decay=0.1)
+    for step in range(6):
+        for weights in (ours, theirs):  # the second has a gradient only now and then
+            sum(weight.sin().sum() for weight in weights[: 1 + step % 2]).backward()
+        optimiser.step(0.05)
+        peer.step()
+        peer.zero_grad()
+    torch.testing.assert_close(ours, theirs)

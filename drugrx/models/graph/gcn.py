@@ -4,10 +4,7 @@ The first layer's input never changes. So it is aggregated once, and the batch s
 node type follow from a small covariance matrix. Only what a pair's score depends on is computed.
 """
 
-from __future__ import annotations
-
 import math
-from typing import TYPE_CHECKING
 
 import numpy as np
 import torch
@@ -16,12 +13,9 @@ from scipy.sparse import block_diag as sparse_block_diag
 from scipy.sparse import csr_array, hstack
 from torch import Tensor, nn
 
-from drugrx.evaluation.records import ones_at
+from drugrx.models.graph.nodes import Graph
 from drugrx.models.nn.dropout import ReluDropout
 from drugrx.models.nn.tensors import Sparse
-
-if TYPE_CHECKING:
-    from torch_geometric.data import HeteroData
 
 EPSILON = 1e-5  # as in `nn.BatchNorm1d`
 
@@ -38,28 +32,18 @@ def from_patients_side(relations: list[csr_array]) -> csr_array:
 
 
 class Wiring:
-    """The constants of a graph like `training_graph`'s. Groups are its types, patients last.
+    """The constants of a graph. Groups are its types, patients last.
 
     `charted` is, for each drug, the share of the patients whose record could have shown it.
     """
 
-    def __init__(self, graph: HeteroData, charted: np.ndarray, device: torch.device) -> None:
-        types = [name for name in graph.node_types if name != "patient"]
-        n = graph["patient"].num_nodes
-        inward, outward = [], []
-        for name in types:
-            shape = (n, graph[name].num_nodes)
-            node, patient = graph[name, "rev", "patient"].edge_index.numpy()
-            inward.append(ones_at(patient, node, shape))
-            patient, node = graph["patient", "to", name].edge_index.numpy()
-            outward.append(ones_at(patient, node, shape))
-        node_weights = np.concatenate([by_degree(edges, 0) for edges in inward]) / len(types)
+    def __init__(self, graph: Graph, charted: np.ndarray, device: torch.device) -> None:
+        inward, outward = list(graph.inward.values()), list(graph.outward.values())
+        node_weights = np.concatenate([by_degree(edges, 0) for edges in inward]) / len(inward)
         to_nodes = [csr_array(_symmetric(edges).T) for edges in outward]
-        heard = [
-            _symmetric(e) @ graph[name].x.numpy() for e, name in zip(inward, types, strict=True)
-        ]
-        inputs = [edges @ graph["patient"].x.numpy() for edges in to_nodes]
-        inputs.append(np.hstack(heard) / len(types))
+        heard = [_symmetric(edges) @ np.ones((edges.shape[1], 1), np.float32) for edges in inward]
+        inputs = [edges @ graph.patients for edges in to_nodes]
+        inputs.append(np.hstack(heard) / len(inward))
 
         means = [values.mean(axis=0, dtype=np.float64) for values in inputs]
         centred = [values - mean for values, mean in zip(inputs, means, strict=True)]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -50,25 +51,41 @@ def patient_features(records: Records) -> np.ndarray:
     return features if schema.numbers else np.ones((len(records), 1), np.float32)
 
 
-def training_graph(task: Task, drug_edges: bool = True) -> HeteroData:
-    """Each type has the relations `(patient, to, type)` and `(type, rev, patient)`.
+@dataclass(frozen=True)
+class Graph:
+    """Edges are [patients, nodes] matrices of ones, by type. Other nodes have the feature 1."""
 
-    Only training positives are drug edges. Where whole cases are held out they run from patient
-    to drug alone, because a case that is scored has no drug to hear from.
-    """
+    patients: np.ndarray
+    """Their features."""
+    inward: dict[str, csr_array]
+    """To the patients."""
+    outward: dict[str, csr_array]
+
+    @staticmethod
+    def of(task: Task, drug_edges: bool = True) -> Graph:
+        """Only training positives are drug edges. Where whole cases are held out they run from
+        patient to drug alone, because a case that is scored has no drug to hear from."""
+        records = task.train.records
+        inward = neighbours(records)
+        outward = inward | {"drug": task.train.positive}
+        if not drug_edges:
+            inward["drug"] = outward["drug"] = csr_array(records.given.shape)
+        return Graph(patient_features(records), _ones(inward), _ones(outward))
+
+
+def _ones(relations: dict[str, csr_array]) -> dict[str, csr_array]:
+    return {name: csr_array(edges != 0, dtype=np.float32) for name, edges in relations.items()}
+
+
+def training_graph(task: Task, drug_edges: bool = True) -> HeteroData:
+    """For PyG. Each type has the relations `(patient, to, type)` and `(type, rev, patient)`."""
     from torch_geometric.data import HeteroData
 
-    records, graph = task.train.records, HeteroData()
-    graph["patient"].x = torch.from_numpy(patient_features(records))
-    for name, inward in neighbours(records).items():
-        outward = task.train.positive if name == "drug" else inward
-        if name == "drug" and not drug_edges:
-            inward = outward = csr_array(inward.shape)
-        graph[name].x = torch.ones(inward.shape[1], 1)
-        graph["patient", "to", name].edge_index = torch.from_numpy(
-            np.stack(outward.nonzero())
-        ).long()
-        graph[name, "rev", "patient"].edge_index = torch.from_numpy(
-            np.stack(inward.nonzero()[::-1])
-        ).long()
-    return graph
+    graph, data = Graph.of(task, drug_edges), HeteroData()
+    data["patient"].x = torch.from_numpy(graph.patients)
+    for name, inward in graph.inward.items():
+        data[name].x = torch.ones(inward.shape[1], 1)
+        to, back = np.stack(graph.outward[name].nonzero()), np.stack(inward.nonzero()[::-1])
+        data["patient", "to", name].edge_index = torch.from_numpy(to).long()
+        data[name, "rev", "patient"].edge_index = torch.from_numpy(back).long()
+    return data
