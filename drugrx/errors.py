@@ -32,6 +32,13 @@ class UnsuitedError(InputError):
     """A model or protocol cannot work on this cohort, and the message says why."""
 
 
+def listed(values: Iterable[str], most: int = 5) -> str:
+    """The first few distinct ones, for a message."""
+    distinct = list(dict.fromkeys(values))
+    rest = f" and {len(distinct) - most:,} more" * (len(distinct) > most)
+    return ", ".join(repr(value[:60]) for value in distinct[:most]) + rest
+
+
 def without_rows(error: Exception) -> str:
     """A parser's message, up to where it quotes the row or the cell."""
     cause = str(error).partition("\n")[0]

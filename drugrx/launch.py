@@ -28,9 +28,10 @@ def main() -> None:
     with entry_point():
         if HYDRA_ANSWERS & {argument.partition("=")[0] for argument in rest}:
             from drugrx.runs.planning.config import search_override
-            from drugrx.runs.planning.overrides import spelled_for_hydra
+            from drugrx.runs.planning.overrides import OPEN_KEYS, spelled_for_hydra
 
             overrides = [spelled_for_hydra(argument) for argument in rest if _is_override(argument)]
+            overrides = ["++" * text.startswith(OPEN_KEYS) + text for text in overrides]
             others = [argument for argument in rest if not _is_override(argument)]
             sys.argv[1:] = [*overrides, search_override(), *others]
             answer_with_hydra()

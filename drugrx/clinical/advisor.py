@@ -12,7 +12,7 @@ import pandas as pd
 from drugrx.chunks import chunks
 from drugrx.clinical.calibrating import score_hidden
 from drugrx.clinical.calibration import Calibration
-from drugrx.clinical.cases import Cases, listed
+from drugrx.clinical.cases import Cases
 from drugrx.clinical.clashes import Clashes
 from drugrx.clinical.duplicates import Duplicates
 from drugrx.clinical.explanation import Explainer
@@ -20,7 +20,7 @@ from drugrx.clinical.intake import Intake
 from drugrx.clinical.loading import RETRAIN, Trained
 from drugrx.clinical.new_files import new_files
 from drugrx.data.tables import Layout
-from drugrx.errors import InputError, UnsuitedError
+from drugrx.errors import InputError, UnsuitedError, listed
 from drugrx.evaluation.recommendation import recommend
 from drugrx.evaluation.records import Records, row_numbers
 from drugrx.runs.protected import is_protected

@@ -9,10 +9,9 @@ import numpy as np
 import pandas as pd
 from scipy.sparse import csr_array
 
+from drugrx.errors import listed
 from drugrx.evaluation.records import Records, ones_at
 from drugrx.models.features import FARTHEST
-
-MOST_LISTED = 5
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -101,9 +100,3 @@ class Gaps:
             first = repr(self.ids[rows[0]])
             where = f"case {first}" if len(rows) == 1 else f"{len(rows):,} cases, such as {first}"
             self.notices.append(f"{mark} in {where}. {handling}")
-
-
-def listed(values: Sequence[str]) -> str:
-    distinct = list(dict.fromkeys(values))
-    rest = f" and {len(distinct) - MOST_LISTED:,} more" * (len(distinct) > MOST_LISTED)
-    return ", ".join(repr(value[:60]) for value in distinct[:MOST_LISTED]) + rest

@@ -7,7 +7,8 @@ import pyarrow.compute as pc
 from scipy.sparse import csr_array, hstack
 
 from drugrx.chunks import chunks
-from drugrx.clinical.cases import Cases, listed
+from drugrx.clinical.cases import Cases
+from drugrx.errors import listed
 from drugrx.evaluation.records import row_numbers
 from drugrx.evaluation.schema import Schema
 

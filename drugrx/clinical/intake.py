@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy.sparse import csr_array
 
-from drugrx.clinical.cases import Cases, Gaps, listed
+from drugrx.clinical.cases import Cases, Gaps
 from drugrx.data.cohort import Cohort
 from drugrx.data.drugs.vocabulary import DrugVocabulary
 from drugrx.data.spelling import spelling_key
@@ -21,7 +21,7 @@ from drugrx.data.tables.header import header_key
 from drugrx.data.tables.layout import Files
 from drugrx.data.tables.opening import Known
 from drugrx.data.tables.values import LARGEST, is_censored
-from drugrx.errors import InputError
+from drugrx.errors import InputError, listed
 from drugrx.evaluation.records import Records, Visits
 from drugrx.evaluation.schema import Schema
 
@@ -61,7 +61,9 @@ class Intake:
             )
         if not len(cohort.scored):
             raise InputError(f"Every case in {files.cases} is history_only.")
-        if not reader.has_counts and (cohort.outcomes["count"] == 1).all():  # drugs, not doses
+        if (
+            not reader.drugs.has_counts and (cohort.outcomes["count"] == 1).all()
+        ):  # drugs, not doses
             cohort = replace(cohort, outcomes=cohort.outcomes.assign(count=np.float32("nan")))
         everything = np.ones(len(cohort.outcomes), bool)
         records = Records.of(cohort, schema, everything, everything)

@@ -16,7 +16,7 @@ from drugrx.models.nn.tensors import Sparse
 from drugrx.models.sequence.recommender import (
     Recommender,
     RecommenderLesson,
-    interactions,
+    clashing_pairs,
 )
 from drugrx.models.sequence.visits import Batch, Pooling, VisitEncoder
 from drugrx.models.training import Lesson
@@ -93,7 +93,7 @@ class GameNet(Recommender):
     def lesson(self, task: Task, session: Session) -> Lesson:
         given = task.train.positive
         self.network.together.connect((given.T @ given).toarray() > 0)
-        self.network.clashing.connect(interactions(task.schema))
+        self.network.clashing.connect(clashing_pairs(task.schema))
         self.network.out.bias.data.copy_(torch.from_numpy(base_logits(task)))
         return _CoolingLesson(self, task)
 

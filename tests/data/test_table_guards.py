@@ -41,6 +41,7 @@ def cycled(values, length):
         ("x", ["Administered"] * 150 + ["Not Given"]),
         ("x", ["ok"] * 150 + ["Patient refused"]),
         ("x", [1, 0]),
+        ("prescribed", [1, 0]),
         ("x", ["TRUE", "FALSE"]),
         ("order_status", [3, 7]),
         ("cancelled_at", ["", "", "2024-01-02 10:00"]),
@@ -117,8 +118,8 @@ def test_a_strong_predictor_and_a_drug_s_history_stay(tmp_path, cases, doses, rn
     cases["prior_heparin"] = rng.integers(2, size=N)
     cohort = read(tmp_path, {"cases": cases, "administrations": doses})
     assert steps(cohort, "kept") == {
-        "kept as numbers: age, diabetic, prior_heparin": 3,
-        "kept as categories: gender": 1,
+        "kept as numbers: 'age', 'diabetic', 'prior_heparin'": 3,
+        "kept as categories: 'gender'": 1,
     }
 
 
@@ -193,3 +194,15 @@ def test_r_s_row_names_are_skipped(tmp_path, header):
     cases = header + '\n"1","a",70\n"2","b",45\n"3","c",58\n'
     cohort = read(tmp_path, {"cases": cases, "administrations": "case,drug\na,A\n"})
     assert cohort.cases[["case", *cohort.attributes]].to_numpy().tolist()[0] == ["a", 70]
+
+
+def test_results_in_the_one_file_are_no_attribute(tmp_path):
+    with pytest.raises(InputError, match=r"may say .* 'finding' \(R, S\)"):
+        read(tmp_path, {"tests": "case,age,drug,finding\n1,70,A,R\n2,45,A,S\n"})
+
+
+def test_a_table_of_drugs_under_another_name_is_not_passed_over(tmp_path):
+    tables = {"cases": "case,insulin\n1,1\n2,0\n", "medications": "case,drug\n1,A\n"}
+    with pytest.raises(InputError, match=r"has medications.csv. Set dataset.administrations"):
+        read(tmp_path, tables)
+    assert set(cells(read(tmp_path, {}, "administrations=null"))) == {("1", "insulin")}

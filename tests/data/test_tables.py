@@ -281,7 +281,7 @@ def test_a_launch_tells_what_was_lost_whatever_the_columns_are_called(tmp_path, 
     dropped, left_out, kept = capsys.readouterr().err.splitlines()
     assert left_out.startswith("cases.csv: column 'name' left out")
     assert dropped == "administrations.csv: rows dropped, case unknown (1)"
-    assert kept == "cases.csv: kept as numbers: age (1)"
+    assert kept == "cases.csv: kept as numbers: 'age' (1)"
 
 
 def test_an_error_carries_the_setting_that_mends_it(tmp_path):

@@ -1,9 +1,9 @@
 """Finding a cohort's drugs in outside sources."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from dataclasses import dataclass, field, replace
-from itertools import chain, islice
+from itertools import chain
 from pathlib import Path
 
 import pandas as pd
@@ -11,7 +11,7 @@ import pandas as pd
 from drugrx.data.drugs import files as drug_files
 from drugrx.data.drugs.knowledge import Knowledge
 from drugrx.data.drugs.names import NameIndex
-from drugrx.errors import InputError
+from drugrx.errors import InputError, listed
 from drugrx.paths import data_dir
 
 MOST_NAMED = 100
@@ -55,22 +55,22 @@ class Lookup:
         path = Path(self.interactions).expanduser() if self.interactions else data_dir() / "ddinter"
         if self.interactions == "none" or not (self.interactions or path.exists()):
             return Knowledge(notes={"interactions": "none loaded"})
-        listed = drug_files.read_pairs(path, self.skip_levels, self.columns)
-        index = NameIndex(listed.names)
+        source = drug_files.read_pairs(path, self.skip_levels, self.columns)
+        index = NameIndex(source.names)
         entries = {drug: index.products(name) for drug, name in names.items()}
         if self.interactions and not any(map(any, entries.values())):
             raise InputError(
                 f"{path} (knowledge.interactions) names none of the cohort's drugs. It has names "
-                f"such as {_examples(listed.pairs.iloc[:, 0])}, and the cohort such as "
-                f"{_examples(names.values())}. Name the drugs alike, or set it to none."
+                f"such as {listed(source.pairs.iloc[:, 0], 3)}, and the cohort such as "
+                f"{listed(names.values(), 3)}. Name the drugs alike, or set it to none."
             )
-        clashes = _clashes(listed.pairs, entries)
+        clashes = _clashes(source.pairs, entries)
         # A combination is checked only if each of its ingredients is.
         found = [drug for drug in names if self.complete or all(entries[drug])]
         covered = [
             drug
             for drug in found
-            if self.complete or all(map(listed.covered.intersection, entries[drug]))
+            if self.complete or all(map(source.covered.intersection, entries[drug]))
         ]
         knowledge = Knowledge(
             interactions={drug: sorted(clashes[drug]) for drug in found}, covered=covered
@@ -78,7 +78,7 @@ class Lookup:
         drugs = list(names)
         pairs = knowledge.clashes(drugs).sum() // 2
         note = (
-            f"{listed.origin}: {knowledge.coverage(drugs):.1%} of pairs checked; "
+            f"{source.origin}: {knowledge.coverage(drugs):.1%} of pairs checked; "
             f"{pairs:,} pair{'s' * int(pairs != 1)} among {_found(found, names)}"
         )
         return replace(knowledge, notes={"interactions": note})
@@ -114,10 +114,6 @@ def _clashes(pairs: pd.DataFrame, entries: dict[str, list[list[str]]]) -> dict[s
             for drug in drugs_of[mine]:
                 clashes[drug] |= drugs_of[theirs] - {drug}
     return clashes
-
-
-def _examples(names: Iterable[str]) -> str:
-    return ", ".join(repr(name[:60]) for name in islice(dict.fromkeys(names), 3))
 
 
 def _found(found: Collection[str], names: dict[str, str]) -> str:

@@ -4,23 +4,21 @@ from collections.abc import Iterable, Mapping
 from dataclasses import asdict, replace
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
-from drugrx.data.cohort import RESERVED, About, Cohort
-from drugrx.data.drugs.vocabulary import DrugVocabulary, merged_names, merging_step
+from drugrx.data.cohort import About, Cohort
+from drugrx.data.drugs.vocabulary import merged_names, merging_step
 from drugrx.data.tables import outcomes
 from drugrx.data.tables.attributes import KNOWN_CATEGORIES, AttributeType
 from drugrx.data.tables.cases import CaseReader, named, split_by_case
 from drugrx.data.tables.column import Column, Style
-from drugrx.data.tables.header import MissingColumnsError, Request
+from drugrx.data.tables.drugs import DrugReader
+from drugrx.data.tables.header import Request
 from drugrx.data.tables.layout import Files, Layout
 from drugrx.data.tables.leaks import leaks
-from drugrx.data.tables.meanings import holds_flags, named_as_an_outcome, refuse_open_outcomes
 from drugrx.data.tables.opening import Columns, Known, Opener
 from drugrx.data.tables.outcomes import OUTCOME_COLUMNS, Entries
 from drugrx.data.tables.places import table_key, table_name
-from drugrx.errors import InputError
 
 
 def read_tables(
@@ -57,16 +55,14 @@ class Reader:
         self.infer = self.known.types is None
         self.opener = Opener(layout, strict=self.infer)
         self.names: dict[str, str] = {}
-        self.has_counts = False
-        """Whether the files say how often each drug was given, and not just that it was."""
+        self.drugs = DrugReader(self.opener, self.known)
 
     def read(self, files: Files) -> Cohort:
         reader = CaseReader(self.opener, self.known, files.cases)
         one_file = files.administrations == files.cases
         # New cultures may come as a row per antibiotic, whose results are then not read.
-        may_be_long = (
-            one_file or not (self.infer or files.administrations)
-        ) and "drug" not in reader.types
+        new_cultures = not (self.infer or files.administrations)
+        may_be_long = (one_file or new_cultures) and "drug" not in reader.types
         request = reader.request("case", self.layout.cases, OUTCOME_COLUMNS if may_be_long else ())
         found, rows = self.opener.open(files.cases, self.layout.cases, request), None
         if may_be_long and "drug" in found:
@@ -74,11 +70,11 @@ class Reader:
         found = reader.usable(found)
         ids, entries = pd.Index(found["case"].text()), None
         if one_file and rows:
-            entries = self._from_rows(files.cases, rows, ids)
+            entries = self.drugs.from_rows(files.cases, rows, ids)
         elif one_file:
-            entries = self._from_cases(files.cases, found, reader.types)
+            entries = self.drugs.from_cases(files.cases, found, reader.types)
         elif files.administrations:
-            entries = self._from_own_file(files.administrations, ids)
+            entries = self.drugs.from_own_file(files.administrations, ids)
         if files.patients:
             found = reader.with_patients(found, files.patients)
         if files.names:
@@ -93,67 +89,6 @@ class Reader:
             about = replace(about, target="resistance", absent="unknown", holdout="patients")
         cohort = Cohort.build(cases, given, _joined(events), about=about, uncharted=uncharted)
         return self._without_leaks(cohort, attributes, reader) if self.infer else cohort
-
-    def _from_own_file(self, path: Path, ids: pd.Index) -> Entries:
-        table, patterns = self.layout.administrations, self.layout.drugs
-        look = Request(["case"], others=True, screen=None if patterns else named_as_an_outcome)
-        try:
-            long = replace(look, required=["case", "drug"], optional=OUTCOME_COLUMNS[1:])
-            return self._from_rows(path, self.opener.open(path, table, long), ids)
-        except MissingColumnsError as no_drug:
-            found = self.opener.usable(path, self.opener.open(path, table, look), ["case"])
-            case = self.opener.case_rows(path, found.pop("case"), ids)
-            for name in [*RESERVED, *self.opener.filtered(found)]:
-                found.pop(name, None)
-            if not (drugs := self._take_drug_columns(path, found, own_file=True)):
-                raise no_drug from None
-        self.opener.note_unused(path, (column.header for column in found.values()), len(case))
-        return outcomes.from_columns(drugs, case, self.layout)
-
-    def _from_rows(self, path: Path, found: Columns, ids: pd.Index) -> Entries:
-        found = self.opener.usable(path, found, ["case", "drug"])
-        read = {"case", *OUTCOME_COLUMNS, *self.opener.filtered(found)}
-        others = [column for name, column in found.items() if name not in read]
-        refuse_open_outcomes(others, has_label="label" in found, training=self.infer)
-        self.opener.note_unused(path, (c.header for c in others), len(found["case"].codes))
-        self.has_counts = "count" in found
-        return outcomes.from_rows(
-            found, self.opener.case_rows(path, found["case"], ids), self.layout
-        )
-
-    def _from_cases(self, path: Path, found: Columns, types: Mapping[str, str]) -> Entries | None:
-        """Takes the drugs' columns out of `found`."""
-        ours = {*RESERVED, *types, "age", *KNOWN_CATEGORIES}
-        ours |= set(map(self.layout.name_of, self.layout.known_before))
-        others = {name: found.pop(name) for name in list(found) if name not in ours}
-        drugs = self._take_drug_columns(path, others, own_file=False)
-        found |= others
-        if drugs:
-            return outcomes.from_columns(drugs, np.arange(len(found["case"].codes)), self.layout)
-        if not self.infer:
-            return None
-        flags = ",".join(column.key for column in others.values() if holds_flags(column))
-        raise InputError(
-            f"{path.parent} has no table '{self.layout.administrations}'. Name it in "
-            f"dataset.administrations. Or, if {path.name} has a column per drug, list those in "
-            "dataset.drugs." + f" These hold 1 and 0, or the like: [{flags[:600]}]." * bool(flags)
-        )
-
-    def _take_drug_columns(self, path: Path, columns: Columns, own_file: bool) -> Columns:
-        """By the name of their drug."""
-        chosen = outcomes.drug_columns(columns, self.layout.drugs, strict=self.infer)
-        plain = [] if self.layout.drugs else outcomes.plain_drug_columns(columns, own_file)
-        if not self.infer:
-            trained = DrugVocabulary(sorted(self.known.spellings.get("drug", ())))
-            plain = plain * own_file + [
-                n for n, c in columns.items() if trained.find(c.header) >= 0
-            ]
-        chosen = {name: (columns[name].header, columns[name]) for name in plain} | chosen
-        drugs = {drug: columns.pop(name) for name, (drug, _) in chosen.items()}
-        if len(drugs) < len(chosen):
-            raise InputError(f"{path}: dataset.drugs gives two columns the same drug.")
-        self.opener.note(path, "kept", f"columns read as drugs: {_listed(drugs)}", len(drugs))
-        return drugs
 
     def _look_up(self, path: Path, columns: list[Column]) -> None:
         found = self.opener.open(path, self.layout.names, Request(["id", "name"]))
@@ -212,7 +147,7 @@ class Reader:
         categories = [name for name in cohort.attributes if cohort.cases[name].dtype == "category"]
         numbers = [name for name in cohort.attributes if name not in categories]
         for kind, names in {"numbers": numbers, "categories": categories}.items():
-            self.opener.note(reader.path, "kept", f"kept as {kind}: {_listed(names)}", len(names))
+            self.opener.note_kept(reader.path, kind, names)
         return cohort
 
 
@@ -223,8 +158,3 @@ def _joined(events: list[pd.DataFrame]) -> pd.DataFrame | None:
         name: pd.api.types.union_categoricals([t[name] for t in events]) for name in events[0]
     }
     return pd.DataFrame(columns, copy=False)
-
-
-def _listed(names: Iterable[str], most: int = 60) -> str:
-    names = list(names)
-    return ", ".join(names[:most]) + f" and {len(names) - most:,} more" * (len(names) > most)

@@ -17,6 +17,7 @@ from drugrx.data.tables.attributes import (
 )
 from drugrx.data.tables.column import Column, matches
 from drugrx.data.tables.header import Request, missing_columns
+from drugrx.data.tables.meanings import may_hold_an_outcome
 from drugrx.data.tables.opening import Columns, Known, Opener, positions_among
 from drugrx.data.tables.outcomes import OUTCOME_COLUMNS
 from drugrx.data.tables.people import refuse_unmapped_people
@@ -189,7 +190,11 @@ def split_by_case(found: Columns) -> tuple[Columns, Columns]:
         varies = (column.codes != column.codes[first][again]) & case.filled
         if name == "patient":
             column.refuse_rows(varies, "is not the patient of this case's first row.")
-        if name in OUTCOME_COLUMNS or varies.any():
+        # With a drug or so each, a column is the same within a case whatever it says.
+        telling = name not in (*RESERVED, *KNOWN_CATEGORIES) and may_hold_an_outcome(
+            column, has_label="label" in found or len(case.codes) > 2 * len(first)
+        )
+        if name in OUTCOME_COLUMNS or telling or varies.any():
             rows[name] = column
         else:
             cases[name] = column.take(first[case.codes[first] >= 0])

@@ -88,7 +88,7 @@ def named_as_an_outcome(header: str) -> bool:
 
 def refuse_open_outcomes(columns: Iterable[Column], has_label: bool, training: bool) -> None:
     """For the columns of a table of administrations that no setting explains."""
-    if not (found := [column for column in columns if _may_hold_an_outcome(column, has_label)]):
+    if not (found := [column for column in columns if may_hold_an_outcome(column, has_label)]):
         return
     said = "; ".join(f"'{column.header}' ({_commonest(column)})" for column in found)
     advice = "Remove the rows of drugs that were not given, and name each such column in {}."
@@ -112,7 +112,7 @@ def _commonest(column: Column) -> str:
     return ", ".join([*column.values[order].str[:30], *["empty"] * (not column.filled.all())])
 
 
-def _may_hold_an_outcome(column: Column, has_label: bool) -> bool:
+def may_hold_an_outcome(column: Column, has_label: bool) -> bool:
     """Whether taking all rows alike, whatever this column says, could be wrong."""
     if like(column, WITHHELD).any():
         return True

@@ -1,6 +1,6 @@
 """Opening a user's tables under their layout, and keeping the flow of what becomes of them."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -15,9 +15,10 @@ from drugrx.data.tables.files import read_columns
 from drugrx.data.tables.header import Request, header_key
 from drugrx.data.tables.layout import Layout
 from drugrx.data.tables.meanings import among
-from drugrx.errors import Remedy, unknown
+from drugrx.errors import Remedy, listed, unknown
 
 Columns = dict[str, Column]
+MOST_NAMED = 100
 DROP_INCOMPLETE = Remedy("incomplete_rows", "Or set {}=drop.")
 
 
@@ -73,6 +74,9 @@ class Opener:
     ) -> None:
         if rows:
             self.flow.append(FlowStep(kind, text, int(rows), path.name, column))
+
+    def note_kept(self, path: Path, kind: str, names: Collection[str]) -> None:
+        self.note(path, "kept", f"kept as {kind}: {listed(names, MOST_NAMED)}", len(names))
 
     def note_unused(self, path: Path, headers: Iterable[str], rows: int) -> None:
         self.flow += [

@@ -70,7 +70,17 @@ class Tables(Layout, Source):
         for name in self.by_file:
             if table_key(name) not in keys:
                 raise unknown("table in dataset.by_file:", name, keys)
-        return locate(self, folder)
+        files = locate(self, folder)
+        read = {files.cases, files.patients, files.names, *files.events.values()}
+        others = [table.name for table in tables_in(folder) if table not in read]
+        unasked = self.administrations == "administrations" and not self.drugs
+        if files.administrations == files.cases and unasked and others:
+            raise InputError(
+                f"The folder {folder} has no table 'administrations', but has "
+                f"{', '.join(others[:20])}. Set dataset.administrations to the one with the drugs, "
+                f"or to null if they are in {files.cases.name}."
+            )
+        return files
 
 
 def locate(layout: Layout, folder: Path, all_optional: bool = False) -> Files:

@@ -45,7 +45,7 @@ class Recommender(RowModel):
             )
 
     def fit(self, task: Task, session: Session) -> None:
-        schema, clashes = task.schema, interactions(task.schema)
+        schema, clashes = task.schema, clashing_pairs(task.schema)
         if not schema.has_history:
             session.notes["history"] = "single visits"
         if why_off := without_interaction_loss(schema):
@@ -85,7 +85,7 @@ class RecommenderLesson(RowLesson):
         return self.model.accuracy_losses(logits, labels, known).sum()
 
 
-def interactions(schema: Schema) -> np.ndarray:
+def clashing_pairs(schema: Schema) -> np.ndarray:
     """bool [drugs, drugs]. A bacterium may resist any two drugs, so there are none there."""
     return schema.knowledge.clashes(schema.drugs) & (schema.target == "administration")
 

@@ -4,12 +4,14 @@ import csv
 import gzip
 from datetime import datetime, timedelta
 from functools import cache, partial
+from itertools import product
 
 from drugrx.data.mimic.simulated.columns import COLUMNS
 from drugrx.data.mimic.simulated.csv_files import ICU_TABLES
 from drugrx.runs.planning.config import source_from
 
 ITEMS = {30047: "Levophed", 221906: "Norepinephrine", 30025: "Heparin", 40001: "ns flush w/ k"}
+DRUG_RECORDS = [*product((3, 4), ("inputevents", "prescriptions")), (4, "emar")]
 DEFAULTS = {
     "subject_id": 1,
     "hadm_id": 10,

@@ -8,7 +8,7 @@ from drugrx.data.mimic.products import is_no_drug, is_plain_fluid
 from drugrx.evaluation.folds import Fold
 from drugrx.evaluation.records import earlier_cases
 from drugrx.evaluation.splits import Protocol, assign
-from tests.data.mimic.folders import at, events, make, outcomes, read, read_csv, stay
+from tests.data.mimic.folders import DRUG_RECORDS, at, events, make, outcomes, read, read_csv, stay
 from tests.data.mimic.test_recipes import CULTURES, TWO, code, order, result
 
 EVERYONE = {"conditions": [], "one_per_patient": False, "drugs": None}
@@ -105,16 +105,7 @@ def test_an_icu_stay_that_emar_does_not_cover_gives_no_negative(real_data):
     assert not {case for case, _ in uncharted(cohort)} & scored(cohort)
 
 
-@pytest.mark.parametrize(
-    ("version", "table"),
-    [
-        (3, "inputevents"),
-        (3, "prescriptions"),
-        (4, "inputevents"),
-        (4, "prescriptions"),
-        (4, "emar"),
-    ],
-)
+@pytest.mark.parametrize(("version", "table"), DRUG_RECORDS)
 def test_no_demo_has_a_flush_a_feed_or_a_carrier_among_its_drugs(real_data, version, table):
     folder = real_data(f"mimic{version}-demo")
     drugs = read(f"mimic{version}_demo", folder, drug_source=table, **EVERYONE).drugs["drug"]

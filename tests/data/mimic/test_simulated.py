@@ -7,7 +7,7 @@ from drugrx.cli import app
 from drugrx.data.mimic.simulated.folder import write_folder
 from drugrx.data.synthetic import Synthetic
 from drugrx.errors import InputError
-from tests.data.mimic.folders import make, outcomes, read, stay
+from tests.data.mimic.folders import DRUG_RECORDS, make, outcomes, read, stay
 
 EVERYONE = {"conditions": [], "size": None, "one_per_patient": False, "drugs": None}
 
@@ -20,16 +20,7 @@ def written(tmp_path_factory):
     return cohort, root
 
 
-@pytest.mark.parametrize(
-    ("version", "table"),
-    [
-        (3, "inputevents"),
-        (3, "prescriptions"),
-        (4, "inputevents"),
-        (4, "prescriptions"),
-        (4, "emar"),
-    ],
-)
+@pytest.mark.parametrize(("version", "table"), DRUG_RECORDS)
 def test_a_simulated_cohort_comes_back(written, version, table):
     cohort, root = written
     back = read(f"mimic{version}", root / str(version), drug_source=table, **EVERYONE)
