@@ -183,6 +183,7 @@ def test_numbers_order_visits_by_value(read):
         ("record", [48213, 77120, 19004, 56631, 90412]),
         ("row", range(10)),
         ("born", ["1950-01-02", "1950-01-02", "1961-03-04"]),
+        ("start", ["2019-02-17T05:07:38Z"] * 3),
         ("town", [f"town {number % 201} x{number % 201}" for number in range(1000)]),
     ],
 )

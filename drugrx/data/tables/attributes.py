@@ -25,7 +25,7 @@ KNOWN_CATEGORIES = ("gender", "ethnicity", "insurance", "marital", "religion", "
 # As in hospitalid, but not in opioid, fluid or chlorid.
 GLUED_ID = r".*(?<![aou])(?<!ac)(?<!lip|cov|val|lor|cer|ept|rot|orb|rap|sol|hum)id"
 CODE_WORD = r".*codes?|icd\d*|snomed|loinc|cpt|drg|ndc|rxnorm|rxcui|atc|opcs"
-DATE = r"\d{4}[./-]\d\d?[./-]\d\d?\b.*|\d\d?[./-](\d\d?|[A-Za-z]{3})[./-](\d{4}|\d\d)\b.*"
+DATE = r"\d{4}[./-]\d\d?[./-]\d\d?(\b|T).*|\d\d?[./-](\d\d?|[A-Za-z]{3})[./-](\d{4}|\d\d)\b.*"
 DECLARE = Remedy("categories", "Mend it, or list the column in {} or dataset.ignore.")
 
 
