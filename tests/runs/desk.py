@@ -4,6 +4,7 @@ import csv
 import io
 import multiprocessing
 import os
+import signal
 import sys
 from contextlib import redirect_stderr, redirect_stdout
 
@@ -97,6 +98,7 @@ def in_a_new_process(function):
     ours, theirs = context.Pipe()
 
     def run():
+        signal.signal(signal.SIGINT, signal.default_int_handler)  # a background shell ignores it
         try:
             with redirect_stdout(io.StringIO()) as out, redirect_stderr(out):
                 function()
