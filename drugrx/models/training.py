@@ -219,6 +219,7 @@ def _train(model: TorchModel, lesson: Lesson, probe: Records, session: Session) 
         network.train()
         losses = []
         for loss in lesson.losses(epoch):
+            optimiser.zero_grad()
             loss.backward()
             optimiser.step(rate)
             losses.append(loss.detach())

@@ -161,5 +161,6 @@ def test_the_optimiser_takes_the_steps_of_torch_s():
             sum(weight.sin().sum() for weight in weights[: 1 + step % 2]).backward()
         optimiser.step(0.05)
         peer.step()
+        optimiser.zero_grad()
         peer.zero_grad()
     torch.testing.assert_close(ours, theirs)

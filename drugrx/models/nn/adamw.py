@@ -19,9 +19,12 @@ class AdamW:
         """All that a checkpoint has to hold."""
         return [*self.means, *self.squares, *self.steps]
 
+    def zero_grad(self) -> None:
+        for parameter in self.parameters:
+            parameter.grad = None
+
     @torch.no_grad()
     def step(self, rate: float) -> None:
-        """Apply the gradients, and clear them."""
         gradients = {n: p.grad for n, p in enumerate(self.parameters) if p.grad is not None}
         parameters, means, squares, steps = (
             [tensors[number] for number in gradients]
@@ -43,5 +46,3 @@ class AdamW:
             eps=1e-8,
             maximize=False,
         )
-        for parameter in parameters:
-            parameter.grad = None
