@@ -185,6 +185,13 @@ def test_top_coded_and_censored_values_count_as_their_bounds(tmp_path):
     assert steps(cohort, "counted")["censored values of 'troponin' taken at their bound"] == 2
 
 
+def test_an_age_goes_up_on_the_birthday(tmp_path):
+    cases = "case,time,born\n1,2020-03-03,1950-03-04\n2,2020-03-04,1950-03-04\n3,2020-03-04,\n"
+    tables = {"cases": cases, "administrations": "case,drug\n1,A\n"}
+    ages = read(tmp_path, tables, "columns.birth=born").cases["age"]
+    np.testing.assert_array_equal(ages, [69, 70, np.nan])
+
+
 def test_a_folder_of_parquet_parts_is_one_table(tmp_path):
     cases = pd.DataFrame({"case": [1, 2, 3], "ward": ["007", "007", "012"], "age": [70, 45.5, 3]})
     given_ = pd.DataFrame({"case": [1, 2, np.nan], "drug": ["A", "B", "B"]})

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from drugrx.data.ages import whole_years
 from drugrx.data.mimic.release import Release
 from drugrx.data.mimic.scan import ID, NUMBER, TEXT, TIME, USE_THE_ORIGINAL, Among
 from drugrx.errors import InputError
@@ -59,13 +60,11 @@ def with_age_and_gender(
             f"{orphans.sum():,} of {len(rows):,} rows. Use whole tables from one release."
         )
     rows, places = release.drop(rows, orphans, table, "patient not listed"), places[~orphans]
-    people, time = patients.iloc[places].set_axis(rows.index), rows["time"].dt
+    people, time = patients.iloc[places].set_axis(rows.index), rows["time"]
     if release.version == 4:
-        age = people["anchor_age"] + time.year - people["anchor_year"]
+        age = people["anchor_age"] + time.dt.year - people["anchor_year"]
     else:
-        born = people["dob"].dt
-        before_birthday = time.month * 32 + time.day < born.month * 32 + born.day
-        age = (time.year - born.year - before_birthday).clip(0, OLDEST)
+        age = whole_years(people["dob"], time).clip(0, OLDEST)
     return rows.assign(age=age.astype("float64"), gender=people["gender"])
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from drugrx.data.ages import whole_years
 from drugrx.data.cohort import RESERVED
 from drugrx.data.tables import values
 from drugrx.data.tables.attributes import (
@@ -35,7 +36,6 @@ class CaseReader:
 
     def __post_init__(self) -> None:
         layout = self.layout = self.opener.layout
-        self.renamed = layout.headers_in(layout.patients) | layout.headers_in(layout.cases)
         self.infer = self.known.types is None
         declared: dict[str, AttributeType] = {layout.name_of(h): "number" for h in layout.numbers}
         declared |= {layout.name_of(header): "category" for header in layout.categories}
@@ -80,7 +80,7 @@ class CaseReader:
         listed.refuse_rows(pd.Index(listed.codes).duplicated(), "is listed twice.")
         if not (patient := found.get("patient")):
             headers = [column.header for column in found.values()]
-            raise missing_columns(self.path, ["patient"], self.renamed, headers)
+            raise missing_columns(self.path, ["patient"], self.layout.case_headers, headers)
         rows = patient.spread(positions_among(patient, pd.Index(listed.text()), "patient"), -1)
         if (rows < 0).all():
             raise InputError(f"{path} has none of the patients of {self.path}.")
@@ -106,7 +106,7 @@ class CaseReader:
             table["age"] = self._ages(birth, self._times(start, None).get("time"))
         if lacking := [name for name in self.types if name not in found and name not in table]:
             headers = [column.header for column in (case, *found.values())]
-            raise missing_columns(self.path, lacking, self.renamed, headers)
+            raise missing_columns(self.path, lacking, self.layout.case_headers, headers)
         others = {name: column for name, column in found.items() if name not in self.types}
         if self.infer:
             sex = found.get("gender", found.get("sex"))
@@ -165,14 +165,12 @@ class CaseReader:
                 f"{self.path} needs a date for each case, to make ages of '{birth.header}'. "
                 "Name its column in dataset.columns.time."
             )
-        now = pd.DatetimeIndex(time)
         if matches(birth.values, r"\d{4}").all():
-            ages = now.year - values.numbers(birth)
+            ages = np.asarray(pd.DatetimeIndex(time).year) - values.numbers(birth)
         else:
-            born = pd.DatetimeIndex(values.times(birth, self.layout.time_format))
-            ages = now.year - born.year - (now.month * 32 + now.day < born.month * 32 + born.day)
-        birth.refuse_rows(np.asarray(ages < 0), "is after the time of the patient's case.")
-        return np.asarray(ages, float)
+            ages = whole_years(values.times(birth, self.layout.time_format), time)
+        birth.refuse_rows(ages < 0, "is after the time of the patient's case.")
+        return ages
 
 
 def named(column: Column, names: Mapping[str, str]) -> Column:

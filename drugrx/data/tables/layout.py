@@ -50,8 +50,13 @@ class Layout(Style):
         return [self.events] if isinstance(self.events, str) else self.events or []
 
     @property
+    def case_headers(self) -> dict[str, str]:
+        """Of the cases and of their patients."""
+        return self.headers_in(self.patients) | self.headers_in(self.cases)
+
+    @property
     def has_births(self) -> bool:
-        return "birth" in self.headers_in(self.patients) | self.headers_in(self.cases)
+        return "birth" in self.case_headers
 
     def own_headers(self, table: str | None) -> dict[str, str]:
         own = {table_key(name): headers for name, headers in self.by_file.items()}
@@ -64,8 +69,7 @@ class Layout(Style):
 
     def name_of(self, header: str) -> str:
         """Our name for a header of the cases or the patients."""
-        headers = self.headers_in(self.patients) | self.headers_in(self.cases)
-        ours = {header_key(theirs): name for name, theirs in headers.items()}
+        ours = {header_key(theirs): name for name, theirs in self.case_headers.items()}
         return ours.get(header_key(header), header_key(header))
 
 
